@@ -1,0 +1,1 @@
+"""The command line, and the RPyC server with its worker. Importing it does not import torch."""

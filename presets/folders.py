@@ -1,0 +1,31 @@
+"""Where Splatween keeps things on this computer. `SPLATWEEN_HOME` moves all of them."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    return Path(os.environ.get("SPLATWEEN_HOME") or platformdirs.user_data_dir("splatween", False)).absolute()
+
+
+def user_presets() -> Path:
+    return home() / "presets"
+
+
+def stage_cache() -> Path:
+    return home() / "cache"
+
+
+def environments() -> Path:
+    return home() / "environments"
+
+
+def results() -> Path:
+    """The add-on's result folders."""
+    return home() / "results"
+
+
+def logs() -> Path:
+    return home() / "logs"
