@@ -1,0 +1,1 @@
+"""The work itself: from a request to a result folder."""

@@ -1,0 +1,39 @@
+"""DINOv2 patch features."""
+
+from pathlib import Path
+
+import torch
+from torch.nn import functional
+
+from ...contract.arrays import Floats
+from .networks import fastest_precision, load, network_input
+
+
+class Dino:
+    def __init__(self, folder: Path) -> None:
+        self._model = load("Dinov2Model", folder, fastest_precision())
+
+    def tokens(self, colours: Floats, grid: tuple[int, int], layers: tuple[int, ...]) -> torch.Tensor:
+        """(rows, columns, 384 a layer): the tokens after each of the given blocks, each normalised."""
+        return _joined(self._states(colours, grid), grid, layers)
+
+    @torch.no_grad()
+    def tokens_and_attention(
+        self, colours: Floats, grid: tuple[int, int], layers: tuple[int, ...]
+    ) -> tuple[Floats, Floats]:
+        """Also where the class token looks in the last block, (rows, columns), which is mostly at the subject."""
+        states, block = self._states(colours, grid), self._model.encoder.layer[-1]
+        normed, heads = block.norm1(states[-2][0]), self._model.config.num_attention_heads
+        query = block.attention.q_proj(normed[0]).view(heads, -1).float()
+        keys = block.attention.k_proj(normed[1:]).view(len(normed) - 1, heads, -1).float()
+        attention = (torch.einsum("hc,nhc->hn", query, keys) / query.shape[1] ** 0.5).softmax(1).mean(0)
+        return _joined(states, grid, layers).numpy(), attention.view(grid).numpy()
+
+    @torch.no_grad()
+    def _states(self, colours: Floats, grid: tuple[int, int]) -> tuple[torch.Tensor, ...]:
+        return self._model(network_input(colours, grid).to(self._model.dtype), output_hidden_states=True).hidden_states
+
+
+def _joined(states: tuple[torch.Tensor, ...], grid: tuple[int, int], layers: tuple[int, ...]) -> torch.Tensor:
+    patches = torch.stack([states[layer][0, 1:] for layer in layers], 1).float()
+    return functional.layer_norm(patches, patches.shape[-1:]).view(*grid, -1)

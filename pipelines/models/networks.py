@@ -1,0 +1,48 @@
+"""What every pretrained network here shares: loading, precision and input scaling."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import transformers
+
+from ...contract.arrays import Floats
+from ...contract.errors import SplatweenError
+
+PATCH = 14  # pixels a token, along each side
+_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+
+
+def fastest_precision() -> torch.dtype:
+    """bfloat16 is several times faster where the processor has it, and far slower where it is emulated."""
+    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+
+
+@cache
+def load(kind: str, folder: Path, precision: torch.dtype) -> Any:
+    """A transformers model, kept for the life of the process."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, kind).from_pretrained(folder, dtype=precision).eval()
+    except Exception as error:  # safetensors, JSON and transformers each raise their own
+        raise SplatweenError(
+            f"The weights in {folder} cannot be loaded ({error}).", "Delete that folder, and they will be fetched anew."
+        ) from error
+
+
+def token_grid(shape: tuple[int, ...], tokens: int) -> tuple[int, int]:
+    """Rows and columns of about `tokens` patches, in the proportions of a picture of this shape."""
+    rows = np.sqrt(tokens * shape[0] / shape[1])
+    return max(round(rows), 2), max(round(tokens / rows), 2)
+
+
+def network_input(colours: Floats, grid: tuple[int, int]) -> torch.Tensor:
+    """sRGB (height, width, 3) in 0..1, to (1, 3, rows * 14, columns * 14)."""
+    shrinking = colours.shape[0] > grid[0] * PATCH
+    method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
+    resized = cv2.resize(colours.astype(np.float32), (grid[1] * PATCH, grid[0] * PATCH), interpolation=method)
+    return torch.from_numpy((resized - _MEAN) / _SPREAD).permute(2, 0, 1)[None]

@@ -1,0 +1,1 @@
+"""Gaussian scenes from pictures."""

@@ -1,0 +1,1 @@
+"""Drawing Gaussians on a CPU."""
