@@ -1,0 +1,67 @@
+"""A request for a Gaussian-splat scene."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .footage_options import FootageOptions
+from .options import option
+from .request import Request
+
+EASINGS = ("linear", "smooth", "ease-in", "ease-out")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SceneRequest(FootageOptions, Request):
+    job: ClassVar[str] = "scene"
+
+    camera: str = option(
+        "auto",
+        "Camera Move",
+        "A preset, or two joined by +. For a picture auto is orbit-left; for footage it finds the motion",
+    )
+    amount: float = option(
+        1.0, "Amount", "How far the camera goes, against the preset", between=(0.05, 3), route="picture"
+    )
+    duration: float = option(
+        0.0,
+        "Duration",
+        "Seconds that the move takes; 0 keeps the preset's",
+        between=(0.2, 60),
+        advanced=True,
+        route="picture",
+    )
+    easing: str = option(
+        "preset",
+        "Easing",
+        "How the move starts and stops",
+        choices=("preset", *EASINGS),
+        advanced=True,
+        route="picture",
+    )
+    depth: str = option(
+        "auto",
+        "Depth",
+        "Depth Anything where it can be had, the built-in model, or your own depth map",
+        choices=("auto", "builtin"),
+        file=True,
+        advanced=True,
+        route="picture",
+    )
+    depth_strength: float = option(
+        1.0, "Depth Strength", "Above 1 deepens the scene, below 1 flattens it", between=(0.1, 3), route="picture"
+    )
+    field_of_view: float = option(
+        0.0,
+        "Field of View",
+        "Degrees across the picture's long side; 0 takes it from the file, or estimates it",
+        between=(5, 130),
+        advanced=True,
+    )
+    size: int = option(
+        0, "Size", "Most pixels along the long side; 0 follows Quality", between=(64, 4096), advanced=True
+    )
+    splats: int = option(
+        0, "Splat Budget", "Most splats in the scene; 0 follows Quality", between=(5000, 20_000_000), advanced=True
+    )
+    # In place of a preset: rows as in a camera move's `path`.
+    camera_path: tuple[tuple[float, ...], ...] = ()

@@ -1,0 +1,3 @@
+"""The version of the add-on and the backend, which must match."""
+
+VERSION = "0.1.0"

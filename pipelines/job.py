@@ -1,0 +1,110 @@
+"""What a running pipeline reports to, and gets its models and cached stages from."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..contract.errors import Cancelled
+from ..contract.progress import Status
+from ..presets.models import models
+from . import cache
+from .models import hub
+
+Item = TypeVar("Item")
+
+
+class Job:
+    def __init__(
+        self, listener: Callable[[Status], None] = lambda _: None, cancelled: Callable[[], bool] = lambda: False
+    ) -> None:
+        self.seconds: dict[str, float] = {}
+        self.figures: dict[str, Any] = {}  # for the report: JSON values
+        self.warnings: list[str] = []
+        self.models: dict[str, dict[str, str]] = {}
+        self._listener, self._cancelled = listener, cancelled
+        self._costs: dict[str, float] = {}
+        self._stage, self._fraction, self._nested_seconds = "", 0.0, 0.0
+        self._ready = False
+
+    def expect(self, costs: dict[str, float]) -> None:
+        """The stages to come, in order, with their rough cost: the overall fraction comes from these."""
+        self._costs = costs
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Shows and times a stage. Entering one again adds to its time."""
+        outer, outer_nested, started = self._stage, self._nested_seconds, time.perf_counter()
+        self._stage, self._nested_seconds = name, 0.0
+        try:
+            self.advance(0)
+            yield
+            self.advance(1)
+        finally:
+            taken = time.perf_counter() - started
+            self.seconds[name] = round(self.seconds.get(name, 0) + taken - self._nested_seconds, 3)
+            self._stage, self._nested_seconds = outer, outer_nested + taken
+
+    def advance(self, fraction: float) -> None:
+        """How far the current stage is. Raises `Cancelled`, so call it at least twice a second."""
+        if self._cancelled():
+            raise Cancelled
+        if self._stage in self._costs:
+            costs, index = list(self._costs.values()), list(self._costs).index(self._stage)
+            self._fraction = max(self._fraction, (sum(costs[:index]) + fraction * costs[index]) / sum(costs))
+        self._listener(Status("ready" if self._ready else "running", self._stage, float(fraction), self._fraction))
+
+    def steps(self, items: Sequence[Item], start: float = 0, end: float = 1) -> Iterator[Item]:
+        """The items, advancing the current stage from `start` to `end`."""
+        for index, item in enumerate(items):
+            self.advance(start + (end - start) * index / len(items))
+            yield item
+
+    def result_is_ready(self) -> None:
+        self._ready, self._fraction = True, 1.0
+        self._listener(Status("ready", fraction=1.0))
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def weights(self, name: str) -> Path:
+        """The folder of a catalogue model, downloaded if need be. Its `.name` is the revision, for cache keys."""
+        model = models()[name]
+        if (folder := hub.cached(model)) is None:
+            with self.stage(f"Downloading {model.title}"):
+                folder = hub.download(model)
+        self.credit(name, folder.name)
+        return folder
+
+    def credit(self, name: str, revision: str = "") -> None:
+        model = models()[name]
+        self.models[name] = {"name": model.repository or model.title, "licence": model.licence, "revision": revision}
+
+    def cached(self, name: str, inputs: Any, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """The arrays and plain values that `compute` gives, made once for these inputs (see `cache.fingerprint`).
+
+        The warnings, figures and models that it reports are reported again when the entry is used.
+        """
+        key = cache.fingerprint((name, inputs))
+        if (values := cache.load(key)) is not None:
+            self._note(*json.loads(values.pop("_notes")))
+            return values
+        earlier = self.warnings, self.figures, self.models
+        self.warnings, self.figures, self.models = [], {}, {}
+        try:
+            values = cache.plain(compute())
+        finally:
+            notes = self.warnings, self.figures, self.models
+            self.warnings, self.figures, self.models = earlier
+            self._note(*notes)
+        cache.store(key, values | {"_notes": json.dumps(notes)})
+        return values
+
+    def _note(self, warnings: list[str], figures: dict[str, Any], used: dict[str, dict[str, str]]) -> None:
+        for text in warnings:
+            self.warn(text)
+        self.figures |= figures
+        self.models |= used

@@ -1,0 +1,37 @@
+"""Reads a file's exact values, for EXR pictures and depth maps."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...contract.arrays import Floats
+from ...contract.errors import InputError
+
+MOST_PIXELS = 210_000_000  # above the largest phone sensors
+
+
+def check_pixel_count(path: Path, width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise InputError(
+            f"{path} is {width} x {height}, past the limit of {MOST_PIXELS // 10**6} megapixels.", "Scale it down."
+        )
+
+
+def read_floats(path: Path, preferred: tuple[str, ...] = ()) -> tuple[Floats, Floats | None]:
+    """The upright values (height, width, channels) and their alpha. Whole-number formats come as 0..1.
+
+    If a channel's name ends in one of `preferred`, it alone is returned.
+    """
+    import OpenImageIO
+
+    image = OpenImageIO.ImageBuf(str(path))
+    spec = image.spec()
+    check_pixel_count(path, spec.width, spec.height)
+    if not image.read(force=True, convert=OpenImageIO.FLOAT):
+        image.geterror()  # the library prints any error that is left unread
+        raise InputError(f"{path} is damaged, or not a picture.", "Save it again as EXR or 16-bit PNG.")
+    upright = OpenImageIO.ImageBufAlgo.reorient(image)
+    values = np.asarray(upright.get_pixels(OpenImageIO.FLOAT, upright.roi_full))
+    named = [i for i, name in enumerate(spec.channelnames) if name.lower().endswith(preferred)]
+    channels = named[:1] or [i for i in range(spec.nchannels) if i != spec.alpha_channel] or [0]
+    return values[..., channels], values[..., spec.alpha_channel] if spec.alpha_channel > 0 else None

@@ -1,0 +1,121 @@
+"""Reads a picture as its maker saw it: upright, in sRGB, with nothing hidden under its transparency."""
+
+import io
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, ImageOps
+
+from ...contract.arrays import Floats
+from ...contract.colour import to_display
+from ...contract.errors import InputError
+from ...contract.file_kinds import LINEAR_PICTURES
+from .filling import spread
+from .float_images import check_pixel_count, read_floats
+
+LEAST_SIDE = 32
+_FILM_DIAGONAL = 43.27  # millimetres, of the 35 mm frame that equivalent focal lengths refer to
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = None  # `check_pixel_count` stands in for it, with a remedy
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    colours: Floats  # (height, width, 3), float32 sRGB in 0..1; where alpha is zero, a blend of what is visible
+    alpha: Floats | None = None  # (height, width) in 0..1; None if the picture is opaque all over
+    focal: float | None = None  # the lens's focal length over the long side, if the file tells
+
+    @property
+    def width(self) -> int:
+        return self.colours.shape[1]
+
+    @property
+    def height(self) -> int:
+        return self.colours.shape[0]
+
+    def within(self, long_side: int) -> "Picture":
+        """Shrunk to this size, if it is larger."""
+        size = fitted_size(self.width, self.height, long_side)
+        if size == (self.width, self.height):
+            return self
+        alpha = None if self.alpha is None else resized(self.alpha, *size)
+        return replace(self, colours=resized(self.colours, *size), alpha=alpha)
+
+
+def fitted_size(width: int, height: int, long_side: int) -> tuple[int, int]:
+    scale = min(1, long_side / max(width, height))
+    return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
+def resized(values: Floats, width: int, height: int) -> Floats:
+    method = cv2.INTER_AREA if width < values.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(values, (width, height), interpolation=method)
+
+
+def read_picture(path: Path, long_side: int = 4096) -> Picture:
+    """Shrunk to `long_side` if it is larger."""
+    pixels, focal = (_linear_pixels(path), None) if path.suffix.lower() in LINEAR_PICTURES else _display_pixels(path)
+    height, width = pixels.shape[:2]
+    if min(width, height) < LEAST_SIDE:
+        raise InputError(f"{path} is too small to use: {width} x {height}.", f"Each side needs {LEAST_SIDE} pixels.")
+    size = fitted_size(width, height, long_side)
+    if min(size) < 8:
+        raise InputError(f"{path} is too narrow to use: {width} x {height}.", "Crop it, or raise Size.")
+    opaque = pixels.shape[2] == 3 or pixels[..., 3].min() == 255
+    if opaque:
+        return Picture(resized(np.ascontiguousarray(pixels[..., :3]), *size) / np.float32(255), None, focal)
+    if size != (width, height):  # Pillow weights the colours by alpha
+        pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BOX))
+    if not pixels[..., 3].any():
+        raise InputError(f"{path} is fully transparent.", "Save it again without alpha, or choose another picture.")
+    values = pixels / np.float32(255)
+    return Picture(spread(values[..., :3], pixels[..., 3] > 0), np.ascontiguousarray(values[..., 3]), focal)
+
+
+def _display_pixels(path: Path) -> tuple[Floats, float | None]:
+    try:
+        with Image.open(path) as image:
+            check_pixel_count(path, *image.size)
+            millimetres = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
+            ImageOps.exif_transpose(image, in_place=True)
+            pixels = np.asarray(_in_srgb(image))
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"{path} is damaged, or not a picture.", "Save it again as PNG, JPEG, WebP, AVIF, HEIC, TIFF or EXR."
+        ) from error
+    plausible = isinstance(millimetres, int) and 10 <= millimetres <= 1200
+    diagonal = float(np.hypot(*pixels.shape[:2]) / max(pixels.shape[:2]))
+    return pixels, millimetres / _FILM_DIAGONAL * diagonal if plausible else None
+
+
+def _in_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion would clip these to white
+        values = np.asarray(image)
+        grey = Image.fromarray((values * (255 if image.mode == "F" else 1 / 257)).round().clip(0, 255).astype(np.uint8))
+        if "transparency" in image.info:
+            grey.putalpha(Image.fromarray(values != image.info["transparency"]).convert("L"))
+        image = grey
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    # The profile's header names the colour space that it describes.
+    mode = {b"GRAY": "L", b"CMYK": "CMYK", b"RGB ": "RGB"}.get(profile[16:20]) if profile else None
+    if profile and mode and (mode == "RGB" or image.mode.startswith(mode)):
+        opaque = (image.convert("RGBA") if alpha else image).convert(mode)
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+        image = transform.apply(opaque)
+    image = image.convert("RGBA" if alpha else "RGB")
+    if alpha:
+        image.putalpha(alpha)
+    return image
+
+
+def _linear_pixels(path: Path) -> Floats:
+    values, alpha = read_floats(path)
+    colours = np.nan_to_num(values[..., :3] if values.shape[2] >= 3 else values[..., :1].repeat(3, 2))
+    alpha = np.ones_like(colours[..., 0]) if alpha is None else np.nan_to_num(alpha).clip(0, 1)
+    straight = colours.clip(0, 1) / np.maximum(alpha, 1e-4)[..., None]  # these formats hold colour times alpha
+    return (np.dstack([to_display(straight.clip(0, 1)), alpha]) * 255).round().astype(np.uint8)

@@ -1,0 +1,101 @@
+"""Depth, sky and ground from one picture."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...contract.arrays import Floats
+from ...contract.errors import Cancelled, SplatweenError
+from ...presets.models import models
+from ..job import Job
+from ..media.pictures import resized
+from . import hub
+
+if TYPE_CHECKING:
+    from .depth_head import DepthHead
+
+
+@dataclass(frozen=True, eq=False)
+class DepthEstimate:
+    """Maps of one small size, which cover the whole picture."""
+
+    nearness: Floats  # inverse depth over its mean; about zero at infinity
+    sky: Floats  # probabilities
+    ground: Floats  # level ground or floor
+
+
+def estimate_depth(colours: Floats, job: Job, builtin: bool = False, tokens: int = 1000) -> DepthEstimate:
+    """By Depth Anything where it can be had. The built-in head always gives the masks and where infinity lies."""
+    features = job.weights("features")
+    job.credit("builtin-depth")
+    better = None if builtin else _depth_anything_weights(job)
+    job.figures["depth_model"] = models()["depth" if better else "builtin-depth"].title
+
+    def compute() -> dict[str, Any]:
+        estimate = _by_head(colours, features, tokens)
+        if better is None:
+            return vars(estimate)
+        nearness = _by_depth_anything(colours, better, max(tokens, 1369))
+        maps = {name: resized(values, *nearness.shape[::-1]) for name, values in vars(estimate).items()}
+        return maps | {"nearness": matched(nearness, maps["nearness"])}
+
+    return DepthEstimate(**job.cached("depth", (colours, tokens, features.name, better and better.name), compute))
+
+
+def matched(nearness: Floats, reference: Floats) -> Floats:
+    """Inverse depth of unknown scale and shift, given the middle and spread of `reference`."""
+    middle, wanted_middle = np.median(nearness), np.median(reference)
+    gain = np.abs(reference - wanted_middle).mean() / max(np.abs(nearness - middle).mean(), 1e-9)
+    return np.maximum((nearness - middle) * gain + wanted_middle, 0).astype(np.float32)
+
+
+def _depth_anything_weights(job: Job) -> Path | None:
+    model = models()["depth"]
+    if hub.cached(model) is None and not hub.worth_trying(model):
+        return None
+    try:
+        return job.weights("depth")
+    except Cancelled:
+        raise
+    except SplatweenError:
+        return None
+
+
+def _by_head(colours: Floats, features: Path, tokens: int) -> DepthEstimate:
+    import torch
+
+    from .depth_head import DETAIL, GROUND, LAYERS, NEARNESS, SKY
+    from .dino import Dino
+    from .networks import token_grid
+
+    grid = token_grid(colours.shape, tokens)
+    small = torch.from_numpy(resized(colours, grid[1] * DETAIL, grid[0] * DETAIL)).permute(2, 0, 1)
+    with torch.no_grad():
+        maps = _head()(Dino(features).tokens(colours, grid, LAYERS)[None], small[None])[0]
+    return DepthEstimate(
+        maps[NEARNESS].clamp(min=0).numpy(), maps[SKY].sigmoid().numpy(), maps[GROUND].sigmoid().numpy()
+    )
+
+
+@cache
+def _head() -> "DepthHead":
+    from safetensors.torch import load_file
+
+    from .depth_head import WEIGHTS, DepthHead
+
+    head = DepthHead().eval()
+    head.load_state_dict(load_file(WEIGHTS))
+    return head
+
+
+def _by_depth_anything(colours: Floats, folder: Path, tokens: int) -> Floats:
+    import torch
+
+    from .networks import load, network_input, token_grid
+
+    model = load("DepthAnythingForDepthEstimation", folder, torch.float32)  # bfloat16 would turn slopes into steps
+    with torch.no_grad():
+        return model(network_input(colours, token_grid(colours.shape, tokens))).predicted_depth[0].numpy()

@@ -1,0 +1,52 @@
+"""Puts a result in its folder, whole or not at all, and touches no other file there."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..contract.errors import InputError
+from ..contract.request import Request
+from ..contract.results import REPORT, RESULT_FILES, Report
+
+_PARTIAL = ".splatween-partial-"
+_CLUTTER = (_PARTIAL, ".DS_Store", "Thumbs.db", "desktop.ini")  # a folder with only these looks empty to its owner
+
+
+def check_output(request: Request) -> None:
+    folder = Path(request.output)
+    existing = next(each for each in (folder, *folder.parents) if each.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} is not a folder that can be written to.", "Choose another output folder.")
+    if existing == folder and any(not each.name.startswith(_CLUTTER) for each in folder.iterdir()):
+        try:
+            Report.read(folder)
+        except InputError as error:
+            raise InputError(
+                f"{folder} holds other files, and no result that can be replaced.", "Choose a new or empty folder."
+            ) from error
+    replaced = {(folder / name).resolve() for name in RESULT_FILES}
+    for path in (*request.inputs, *request.option_files().values()):
+        if Path(path).resolve() in replaced:
+            raise InputError(f"The result would replace its own input, {path}.", "Choose another output folder.")
+
+
+@contextmanager
+def publishing(folder: Path, replacing: tuple[str, ...] = RESULT_FILES) -> Iterator[Path]:
+    """A place to write to. When all went well its files move to `folder`, and the rest of `replacing` is removed."""
+    partial = (folder if folder.exists() else folder.parent) / f"{_PARTIAL}{uuid.uuid4().hex[:8]}"
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if not folder.exists():
+            partial.rename(folder)
+            return
+        written = sorted(partial.iterdir(), key=lambda path: path.name == REPORT)
+        for path in written:
+            path.replace(folder / path.name)
+        for name in set(replacing) - {path.name for path in written}:
+            (folder / name).unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

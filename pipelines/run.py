@@ -1,0 +1,74 @@
+"""Runs any request, from its checks to its result folder."""
+
+import errno
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+from ..contract.arrays import Bytes
+from ..contract.errors import InputError, SplatweenError
+from ..contract.morph_request import MorphRequest
+from ..contract.request import Request
+from ..contract.results import PREVIEW, REPORT, Report
+from ..contract.scene_request import SceneRequest
+from .job import Job
+from .publishing import check_output, publishing
+
+
+class Outcome(Protocol):
+    def write(self, folder: Path) -> None: ...
+
+    def preview(self) -> Iterator[Bytes]:
+        """RGB frames of one small size, at `FRAME_RATE`."""
+        ...
+
+
+def run(request: Request, job: Job | None = None) -> Report:
+    job, request = job or Job(), request.anchored(Path.cwd())
+    try:
+        _check_inputs(request)
+        check_output(request)
+        return _publish(_make(request, job), request, job)
+    except MemoryError as error:
+        raise SplatweenError("Memory ran out.", "Close other programs, or lower Quality or Size.") from error
+    except OSError as error:
+        remedy = "Free some disk space." if error.errno == errno.ENOSPC else "Check that folder and its permissions."
+        raise SplatweenError(f"{error.filename or request.output}: {error.strerror or error}.", remedy) from error
+
+
+def _check_inputs(request: Request) -> None:
+    for path in map(Path, (*request.inputs, *request.option_files().values())):
+        if not path.exists():
+            raise InputError(f"{path} does not exist.", "Check the path.")
+        if not path.is_dir() and path.stat().st_size == 0:
+            raise InputError(f"{path} is empty.", "Save or copy the file again.")
+
+
+def _make(request: Request, job: Job) -> Outcome:
+    """Each pipeline is imported on use, since their libraries take seconds to load."""
+    if isinstance(request, MorphRequest):
+        from .morph.pipeline import make_morph
+
+        return make_morph(request, job)
+    assert isinstance(request, SceneRequest)
+    from .scene.pipeline import make_scene
+
+    return make_scene(request, job)
+
+
+def _publish(outcome: Outcome, request: Request, job: Job) -> Report:
+    from .media.previews import write_video
+
+    folder = Path(request.output)
+    report = Report(request.to_data(), list(job.models.values()), job.seconds, job.figures, job.warnings)
+    check_output(request)  # the folder may have been filled meanwhile
+    with publishing(folder) as partial:
+        with job.stage("Saving"):
+            outcome.write(partial)
+        (partial / REPORT).write_text(report.to_text(), "utf-8")
+    job.result_is_ready()
+    with publishing(folder, replacing=()) as partial:
+        with job.stage("Preview"):
+            write_video(partial / PREVIEW, outcome.preview(), lambda count: job.advance(count / (count + 24)))
+        (partial / REPORT).write_text(report.to_text(), "utf-8")
+    return report

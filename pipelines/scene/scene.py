@@ -1,0 +1,34 @@
+"""A finished scene, whichever route made it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...contract.arrays import Bytes
+from ...contract.cameras import Camera, write_cameras
+from ...contract.ply import write_ply
+from ...contract.results import CAMERAS, SCENE
+from ...contract.splats import Splats
+from ..media.pictures import fitted_size
+from ..media.previews import PREVIEW_SIZE
+from ..splats.render import render
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    splats: Splats  # y is down, and the ground is level
+    cameras: list[Camera]  # those of role "path", one a frame at `FRAME_RATE`, are the preview and Blender's animation
+    stand_in: Splats | None = None  # a lighter cloud that looks the same at the preview's size
+
+    def write(self, folder: Path) -> None:
+        write_ply(folder / SCENE, self.splats)
+        write_cameras(folder / CAMERAS, self.cameras)
+
+    def preview(self) -> Iterator[Bytes]:
+        path = [camera for camera in self.cameras if camera.role == "path"]
+        size = fitted_size(path[0].width, path[0].height, PREVIEW_SIZE)
+        for camera in path:
+            colours = render(self.stand_in or self.splats, camera.resized(*size)).colours
+            yield (colours.clip(0, 1) * 255 + 0.5).astype(np.uint8)

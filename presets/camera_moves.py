@@ -1,0 +1,147 @@
+"""Camera moves: the built-in ones, the user's own, and the poses along them."""
+
+import json
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..contract.arrays import Floats
+from ..contract.errors import InputError
+from ..contract.options import suggestion
+from ..contract.scene_request import EASINGS
+from . import folders
+from .tables import BUILT_IN, read_tables
+
+# Each motion, with its unit and the words for its positive and negative sense.
+MOTIONS = {
+    "orbit_right": ("degrees", "orbits right", "orbits left"),
+    "orbit_up": ("degrees", "orbits up", "orbits down"),
+    "right": ("of the subject's depth", "moves right", "moves left"),
+    "up": ("of the subject's depth", "moves up", "moves down"),
+    "forward": ("of the subject's depth", "moves in", "moves out"),
+    "pan_right": ("degrees", "pans right", "pans left"),
+    "tilt_up": ("degrees", "tilts up", "tilts down"),
+    "roll_right": ("degrees", "rolls right", "rolls left"),
+}
+_X, _Y, _Z = np.eye(3)
+
+
+@dataclass(frozen=True)
+class CameraMove:
+    name: str
+    orbit_right: float = 0
+    orbit_up: float = 0
+    right: float = 0
+    up: float = 0
+    forward: float = 0
+    pan_right: float = 0
+    tilt_up: float = 0
+    roll_right: float = 0
+    # Evenly timed rows of right, down, forward and a rotation vector in degrees, in the first camera's axes.
+    path: tuple[tuple[float, ...], ...] = ()
+    seconds: float = 3
+    easing: str = "smooth"
+
+    def __post_init__(self) -> None:
+        for name in (*MOTIONS, "seconds"):
+            if type(value := getattr(self, name)) not in (int, float) or not math.isfinite(value):
+                raise ValueError(f"{name} of [{self.name}] must be a number, not {value!r}")
+        if not 0 < self.seconds <= 600:
+            raise ValueError(f"seconds of [{self.name}] must be above 0 and at most 600")
+        if self.easing not in EASINGS:
+            raise ValueError(f"easing of [{self.name}] must be one of {', '.join(EASINGS)}")
+        rows = np.array(self.path, float)
+        if rows.size and (rows.shape[1:] != (6,) or len(rows) < 2 or not np.isfinite(rows).all()):
+            raise ValueError(f"path of [{self.name}] must be two or more rows of six numbers")
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("-", " ").replace("+", " + ").title()
+
+    @property
+    def description(self) -> str:
+        parts = ["follows a path"] if self.path else []
+        for name, (unit, positive, negative) in MOTIONS.items():
+            if value := getattr(self, name):
+                parts.append(f"{positive if value > 0 else negative} by {abs(value):g} {unit}")
+        return f"{' and '.join(parts) or 'holds still'}, in {self.seconds:g} s".capitalize()
+
+    def scaled(self, amount: float) -> "CameraMove":
+        path = tuple(tuple(amount * value for value in row) for row in self.path)
+        return replace(self, path=path, **{name: amount * getattr(self, name) for name in MOTIONS})
+
+    def poses(self, count: int, start: Floats | None = None, subject_depth: float = 1.0) -> Floats:
+        """(count, 4, 4) camera-to-world matrices, evenly timed, from the pose `start` in a world whose y is down."""
+        start = np.eye(4) if start is None else start
+        down = start[:3, :3].T @ _Y
+        # A camera that looks down swings on a smaller circle; this keeps the change of view at the stated angle.
+        widening = 1 if abs(self.orbit_right) > 90 else 1 / max(np.hypot(down[0], down[1]), 0.6)
+        return np.array([start @ self._pose(share, down, widening, subject_depth) for share in self._shares(count)])
+
+    def _shares(self, count: int) -> Floats:
+        time = np.linspace(0, 1, count)
+        eased = {"smooth": time**2 * (3 - 2 * time), "ease-in": time**2, "ease-out": time * (2 - time)}
+        return eased.get(self.easing, time)
+
+    def _pose(self, share: float, down: Floats, widening: float, depth: float) -> Floats:
+        swing = _turn(-share * self.orbit_right * widening * down) @ _turn(-share * self.orbit_up * _X)
+        step = share * (self.right * _X - self.up * down + self.forward * _Z)
+        aim = _turn(share * self.pan_right * down) @ _turn(share * self.tilt_up * _X)
+        aim = aim @ _turn(share * self.roll_right * _Z)
+        if self.path:
+            times = np.linspace(0, 1, len(self.path))
+            row = np.array([np.interp(share, times, column) for column in np.transpose(self.path)])
+            step, aim = step + row[:3], _turn(row[3:]) @ aim
+        pose = np.eye(4)
+        pose[:3, :3], pose[:3, 3] = swing @ aim, depth * (_Z + swing @ (step - _Z))
+        return pose
+
+
+def camera_moves() -> dict[str, CameraMove]:
+    """The built-in moves, then those in the user's presets folder."""
+    moves = read_tables(BUILT_IN / "camera_moves.toml", CameraMove)
+    for path in sorted(folders.user_presets().glob("[!.]*.[tT][oO][mM][lL]")):
+        moves |= read_tables(path, CameraMove)
+    return moves
+
+
+def find_move(name: str) -> CameraMove:
+    """A preset, or the sum of several joined by `+`, timed as the longest and eased as the first."""
+    moves = camera_moves()
+    if name in moves:
+        return moves[name]
+    names = [part.strip() for part in name.split("+")]
+    if unknown := [part for part in names if part not in moves]:
+        raise InputError(f"There is no camera move {unknown[0]!r}.", suggestion(unknown[0], moves))
+    parts = [moves[part] for part in names]
+    paths = [part.path for part in parts if part.path]
+    if len(paths) > 1:
+        raise InputError(f"{name} joins two saved paths.", "Join a path with a basic move or an orbit.")
+    sums = {motion: sum(getattr(part, motion) for part in parts) for motion in MOTIONS}
+    seconds = max(part.seconds for part in parts)
+    return CameraMove(name, path=paths[0] if paths else (), seconds=seconds, easing=parts[0].easing, **sums)
+
+
+def save_move(move: CameraMove) -> Path:
+    """Adds a path to the user's presets, in a file of its own."""
+    if not move.name.strip() or move.name == "auto" or "+" in move.name or not move.name.isprintable():
+        raise InputError(f"A camera move cannot be named {move.name!r}.", "Choose a name without a + sign.")
+    if move.name in camera_moves():
+        raise InputError(f"There is already a camera move {move.name!r}.", "Choose another name.")
+    folders.user_presets().mkdir(parents=True, exist_ok=True)
+    stem = "".join(letter if letter.isalnum() else "-" for letter in move.name)[:60]
+    paths = (folders.user_presets() / f"move-{stem}{f'-{i}' if i else ''}.toml" for i in range(10_000))
+    path = next(each for each in paths if not each.exists())
+    rows = "".join(f"    {[round(float(value), 5) for value in row]},\n" for row in move.path)
+    heading = json.dumps(move.name, ensure_ascii=False)
+    path.write_text(f'[{heading}]\nseconds = {move.seconds:g}\neasing = "{move.easing}"\npath = [\n{rows}]\n', "utf-8")
+    return path
+
+
+def _turn(degrees: Floats) -> Floats:
+    """The matrix of a rotation vector."""
+    vector = np.radians(degrees)
+    angle, cross = np.linalg.norm(vector), np.cross(np.eye(3), vector)
+    return np.eye(3) + np.sinc(angle / np.pi) * cross + 0.5 * np.sinc(angle / (2 * np.pi)) ** 2 * cross @ cross
