@@ -1,0 +1,64 @@
+"""What the kernels compute, in plain differentiable torch: every splat at every pixel. For small scenes only."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ...contract.cameras import Camera
+from .table import CENTRE, HARMONICS, LOG_SCALE, LOGIT, ROTATION
+
+
+def draw(rows: Tensor, camera: Camera, world_to_camera: Tensor) -> Tensor:
+    """From a table's rows, (5, height, width): colour and nearness over black, and the light that passes."""
+    rotation, shift = world_to_camera[:3, :3], world_to_camera[:3, 3]
+    local = rows[:, CENTRE:LOG_SCALE] @ rotation.T + shift
+    order = local[:, 2].argsort(stable=True)
+    order = order[local[order, 2] > 0.01]
+    rows, local = rows[order], local[order]
+
+    focal, size = rows.new_tensor([camera.fx, camera.fy]), rows.new_tensor([camera.width, camera.height])
+    nearness = 1 / local[:, 2:]
+    slope = local[:, :2] * nearness
+    limited = slope.clamp(-0.65 * size / focal, 0.65 * size / focal)
+    jacobian = torch.cat([torch.eye(2).expand(len(rows), 2, 2), -limited[..., None]], 2) * (focal * nearness)[..., None]
+    axes = jacobian @ rotation @ _rotations(rows[:, ROTATION:LOGIT]) * rows[:, None, LOG_SCALE:ROTATION].exp()
+    conics = torch.linalg.inv(axes @ axes.mT + 0.3 * torch.eye(2))
+
+    pixels = torch.cartesian_prod(torch.arange(camera.height), torch.arange(camera.width)).flip(1) + 0.5
+    offsets = pixels - (slope * focal + rows.new_tensor([camera.cx, camera.cy]))[:, None]
+    opacity = rows[:, LOGIT, None].sigmoid() * torch.exp(-0.5 * (offsets @ conics * offsets).sum(2))
+    opacity = opacity * (0.99 / opacity.detach()).clamp(max=1)  # as in 3DGS, the cap does not stop gradients
+    opacity = opacity * (opacity >= 1 / 255)
+    opacity = opacity * (_light_reaching(opacity)[:-1] > 1e-4)
+    light = _light_reaching(opacity)
+
+    harmonics = rows[:, HARMONICS:].unflatten(1, (-1, 3))
+    rays = functional.normalize(local @ rotation, dim=1).detach()
+    colours = (0.5 + (_basis(rays)[:, : harmonics.shape[1], None] * harmonics).sum(1)).clamp(min=0)
+    blended = torch.cat([colours, nearness], 1).T @ (light[:-1] * opacity)
+    return torch.cat([blended, light[-1:]]).view(5, camera.height, camera.width)
+
+
+def _light_reaching(opacity: Tensor) -> Tensor:
+    return torch.cat([opacity.new_ones(1, opacity.shape[1]), 1 - opacity]).cumprod(0)
+
+
+def _rotations(quaternions: Tensor) -> Tensor:
+    unit = functional.normalize(quaternions, dim=1)
+    skew = torch.linalg.cross(torch.eye(3, dtype=unit.dtype)[None], unit[:, None, 1:])
+    return torch.eye(3) + 2 * unit[:, 0, None, None] * skew + 2 * skew @ skew
+
+
+def _basis(rays: Tensor) -> Tensor:
+    """Real spherical harmonics to degree 3, with the Condon-Shortley sign, from their recurrence."""
+    around, z = torch.complex(rays[:, 0], rays[:, 1]), rays[:, 2]
+    terms = {}
+    for order in range(4):
+        below, legendre = torch.zeros_like(z), torch.full_like(z, (1, -1, 3, -15)[order])
+        for degree in range(order, 4):
+            ratio = 1 / torch.arange(degree - order + 1, degree + order + 1).prod().item()
+            term = ((2 * degree + 1) / (4 * torch.pi) * ratio * (2 if order else 1)) ** 0.5 * legendre * around**order
+            terms[degree, -order], terms[degree, order] = term.imag, term.real
+            above = ((2 * degree + 1) * z * legendre - (degree + order) * below) / (degree - order + 1)
+            below, legendre = legendre, above
+    return torch.stack([terms[key] for key in sorted(terms)], 1)
