@@ -162,7 +162,15 @@ def filled(_: Any, value: Any) -> Any:
 
 @_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    return _primitive(_lanes, lambda builder, *at: builder.load(_address(builder, *at), align=4), array, offset)
+    """From float32, or from uint8."""
+
+    def emit(builder: Any, elements: Any, start: Any) -> Any:
+        if array.dtype == types.float32:
+            return builder.load(_address(builder, elements, start), align=4)
+        small = builder.load(_address(builder, elements, start, ir.VectorType(ir.IntType(8), LANES)), align=1)
+        return builder.sitofp(builder.zext(small, _WHOLES), _FLOATS)
+
+    return _primitive(_lanes, emit, array, offset)
 
 
 @_intrinsic

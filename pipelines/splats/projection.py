@@ -110,13 +110,17 @@ def harmonic_basis(centre: Vector, lens: Floats) -> tuple[Lanes, ...]:
 
 
 @kernel
-def project(table: Floats, first: int, last: int, lens: Floats, footprints: Floats) -> None:
-    """Fills `footprints` for the chunks from `first` to `last`. One that cannot be seen has a REACH_X of zero."""
+def project(part: int, parts: int, table: Floats, lens: Floats, footprints: Floats) -> None:
+    """Fills `footprints` for this part of the table. One that cannot be seen has a REACH_X of zero."""
     fields = table.shape[1]
-    for chunk in range(first, last):
+    for chunk in range(len(table) * part // parts, len(table) * (part + 1) // parts):
         start = chunk * fields * LANES
         centre = field_vector(table, start, CENTRE)
         x, y, z = in_camera(centre, lens)
+        if not anywhere(z > NEAR):
+            for splat in range(chunk * LANES, (chunk + 1) * LANES):
+                footprints[splat, REACH_X] = 0
+            continue
         nearness = 1.0 / max(z, NEAR)
         axes = axes_in_camera(table, start, lens)
         wide, _ = picture_axis(axes[0], axes[2], x, nearness, lens, np.int64(0))

@@ -86,7 +86,7 @@ def _by_footprint(sums: Floats, wide: Vector, tall: Vector) -> tuple[Lanes, Lane
 
 @inlined
 def _by_shape(table: Floats, start: int, lens: Floats, sums: Floats, local: Vector) -> tuple[Vector, Vector, Vector]:
-    """The gradients of a splat's centre and of a turn of its axes, both in the camera's frame, and of its log scales."""
+    """The gradients of a splat's centre and of a turn of its axes, in the camera's frame, and of its log scales."""
     nearness, axes = 1.0 / max(local[2], NEAR), axes_in_camera(table, start, lens)
     wide, slope_x = picture_axis(axes[0], axes[2], local[0], nearness, lens, np.int64(0))
     tall, slope_y = picture_axis(axes[1], axes[2], local[1], nearness, lens, np.int64(1))

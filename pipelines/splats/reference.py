@@ -62,3 +62,19 @@ def _basis(rays: Tensor) -> Tensor:
             above = ((2 * degree + 1) * z * legendre - (degree + order) * below) / (degree - order + 1)
             below, legendre = legendre, above
     return torch.stack([terms[key] for key in sorted(terms)], 1)
+
+
+def loss(planes: Tensor, wanted: Tensor, confidence: Tensor, background: Tensor, exposure: Tensor) -> Tensor:
+    """The colour terms, summed over pixels and channels. `wanted` is (3, height, width)."""
+    line = torch.exp(-(torch.arange(-5, 6, dtype=planes.dtype) ** 2) / (2 * 1.5**2))
+
+    def mean(values: Tensor) -> Tensor:
+        return functional.conv2d(values[:, None], (line.outer(line) / line.sum() ** 2)[None, None], padding=5)[:, 0]
+
+    gain, offset = exposure[..., None, None]
+    a = ((planes[:3] + planes[4] * background[:, None, None]) * gain + offset) * (confidence > 0)
+    b = wanted * (confidence > 0)
+    product, squares = mean(a) * mean(b), mean(a) ** 2 + mean(b) ** 2
+    means = (2 * product + 0.01**2) / (squares + 0.01**2)
+    spreads = (2 * (mean(a * b) - product) + 0.03**2) / (mean(a * a + b * b) - squares + 0.03**2)
+    return (confidence * (0.8 * (a - b).abs() + 0.2 * (1 - means * spreads))).sum()

@@ -45,5 +45,4 @@ def render(splats: Splats, camera: Camera, background: tuple[float, float, float
 
 def _project_batches(part: int, parts: int, splats: Splats, lens: Floats, footprints: Floats) -> None:
     for first in range(part * _BATCH, len(splats), parts * _BATCH):
-        table = table_of(splats[first : first + _BATCH])
-        project(table, 0, len(table), lens, footprints[first:])
+        project(0, 1, table_of(splats[first : first + _BATCH]), lens, footprints[first:])

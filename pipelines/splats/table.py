@@ -29,14 +29,14 @@ def table_of(splats: Splats) -> Floats:
         _transpose(np.require(part.reshape(count, width), np.float32, "CW"), field, table)
         field += width
     _unbound(table)
-    return _padded(table, count)
+    return padded_table(table, count)
 
 
 def table_of_rows(rows: Floats) -> Floats:
     """From (splats, fields)."""
     table = np.zeros((-(-len(rows) // LANES), rows.shape[1], LANES), np.float32)
     _transpose(np.require(rows, np.float32, "CW"), 0, table)
-    return _padded(table, len(rows))
+    return table
 
 
 def rows_of(table: Floats) -> Floats:
@@ -56,7 +56,8 @@ def splats_of(rows: Floats) -> Splats:
     )
 
 
-def _padded(table: Floats, count: int) -> Floats:
+def padded_table(table: Floats, count: int) -> Floats:
+    """With the lanes past `count` made invisible."""
     if used := count % LANES:
         table[-1, ROTATION, used:], table[-1, LOGIT, used:] = 1, UNSEEN
     return table

@@ -1,0 +1,82 @@
+"""Adam for the splats that a view saw. The others, and their moments, are left alone."""
+
+import math
+
+import numpy as np
+
+from ...contract.arrays import Floats, Ints
+from ..kernels import inlined, kernel
+from .lanes import LANES, Lanes, anywhere, filled, load, store, take_ticket, where
+from .projection import EYE, field_vector, lens_vector
+from .table import CENTRE, CHUNKS_A_TURN, LOG_SCALE, LOGIT
+from .vectors import dot, mixed
+
+# With so short a memory of squares, the first steps are of the right size without a correction for bias.
+MOMENTUM, MEMORY, EPSILON = 0.9, 0.99, 1e-7
+WIDEST = 0.12  # of a splat's distance from the camera; wider ones smear across the picture when they leave it
+LONGEST = 5.0  # times a splat's middle axis: needles that fit one view are streaks in the next
+MOST_LOGIT = 6.0
+
+USES = 3
+TOTAL_STRAIN, GREATEST_WEIGHT, SIGHTINGS = range(USES)
+
+
+@kernel
+def descend(
+    _part: int,
+    _parts: int,
+    tickets: Ints,
+    table: Floats,
+    moments: Floats,
+    uses: Floats,
+    gradients: Floats,
+    weight: Floats,
+    strain: Floats,
+    rates: Floats,
+    fading: float,
+    lens: Floats,
+) -> None:
+    """One step. `rates` has one a field; a centre's is in units of its distance from the camera.
+
+    `moments` is a table of twice the fields, and `uses` one of USES. `fading` is taken off each logit.
+    """
+    fields = table.shape[1]
+    while True:
+        first = take_ticket(tickets) * CHUNKS_A_TURN
+        if first >= len(table):
+            return
+        for chunk in range(first, min(first + CHUNKS_A_TURN, len(table))):
+            drawn = load(weight, chunk * LANES)
+            if not anywhere(drawn > 0.0):
+                continue
+            start, seen = chunk * fields * LANES, where(drawn > 0.0, 1.0)
+            ray = mixed(field_vector(table, start, CENTRE), filled(1.0), lens_vector(lens, EYE), filled(-1.0))
+            distance = math.sqrt(dot(ray, ray))
+            for field in range(fields):
+                at, own = start + field * LANES, 2 * (start + field * LANES)
+                gradient = where(drawn > 0.0, load(gradients, at))
+                mean, square = load(moments, own), load(moments, own + LANES)
+                mean += seen * (1 - MOMENTUM) * (gradient - mean + 1e-20)  # never small enough to be denormal
+                square += seen * (1 - MEMORY) * (gradient * gradient - square + EPSILON**2)
+                rate = (seen * distance if field < LOG_SCALE else seen) * rates[field]
+                store(table, at, load(table, at) - rate * mean / math.sqrt(square + EPSILON**2))
+                store(moments, own, mean)
+                store(moments, own + LANES, square)
+            _restrain(table, start, seen, distance, fading)
+            use = chunk * USES * LANES
+            store(
+                uses, use + TOTAL_STRAIN * LANES, load(uses, use + TOTAL_STRAIN * LANES) + load(strain, chunk * LANES)
+            )
+            store(uses, use + GREATEST_WEIGHT * LANES, max(load(uses, use + GREATEST_WEIGHT * LANES), drawn))
+            store(uses, use + SIGHTINGS * LANES, load(uses, use + SIGHTINGS * LANES) + seen)
+
+
+@inlined
+def _restrain(table: Floats, start: int, seen: Lanes, distance: Lanes, fading: float) -> None:
+    a, b, c = field_vector(table, start, LOG_SCALE)
+    middle = max(min(a, b), min(max(a, b), c))
+    most = min(middle + np.log(LONGEST), math.log2(distance * WIDEST) * np.log(2.0)) + (1.0 - seen) * 100.0
+    for axis in range(3):
+        at = start + (LOG_SCALE + axis) * LANES
+        store(table, at, min(load(table, at), most))
+    store(table, start + LOGIT * LANES, min(load(table, start + LOGIT * LANES) - seen * fading, MOST_LOGIT))

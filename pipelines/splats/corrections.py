@@ -1,0 +1,37 @@
+"""The small corrections to a view's pose and exposure that are trained with the splats."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ...contract.arrays import Floats
+from ...contract.cameras import Camera
+
+_MOMENTUM, _MEMORY = 0.7, 0.98  # short, since a view has only some dozens of turns
+_EXPOSURE_RELAXATION = 0.05  # each turn, so that the scene keeps the footage's own brightness
+
+
+class Correction:
+    def __init__(self, camera: Camera, depth: float) -> None:
+        """`depth` is that of what the camera looks at."""
+        self.camera = camera
+        self.exposure = np.float32([[1, 1, 1], [0, 0, 0]])  # gain and offset
+        # Turning on the spot and swinging about the subject are nearly independent; turning and shifting are not.
+        self._basis = np.diag([1, 1, 2, 0, 0, 2 * depth])
+        self._basis[[1, 3], 3], self._basis[[0, 4], 4] = (-3, 3 * depth), (3, 3 * depth)
+        self._mean, self._square, self._turns = np.zeros(12), np.zeros(12), 0
+
+    def descend(self, by_pose: Floats, by_exposure: Floats, pixels: float, brightness: float) -> None:
+        """One step of Adam, of about `pixels` in the picture and `brightness` in its colours."""
+        gradient = np.concatenate([by_pose @ self._basis, by_exposure.ravel()])
+        self._turns += 1
+        self._mean += (1 - _MOMENTUM) * (gradient - self._mean)
+        self._square += (1 - _MEMORY) * (gradient**2 - self._square)
+        spread = np.sqrt(self._square / (1 - _MEMORY**self._turns)) + 1e-12
+        step = -self._mean / (1 - _MOMENTUM**self._turns) / spread
+        motion, change = self._basis @ step[:6] * pixels / self.camera.fx, np.eye(4)
+        change[:3, :3], change[:3, 3] = cv2.Rodrigues(motion[:3])[0], motion[3:]
+        self.camera = replace(self.camera, world_to_camera=change @ self.camera.world_to_camera)
+        self.exposure += brightness * step[6:].reshape(2, 3) * [[1], [0.3]]
+        self.exposure += _EXPOSURE_RELAXATION * ([[1], [0]] - self.exposure)

@@ -1,0 +1,194 @@
+"""confidence x (0.8 L1 + 0.2 (1 - SSIM)), an L1 on nearness, and their gradients. Sums over pixels, not means."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ...contract.arrays import Bytes, Floats
+from ..kernels import inlined, kernel
+from ..threads import THREADS, on_all_cores
+from .blending import CLEAR
+from .lanes import LANES, Lanes, filled, load, store, store_sums, where
+from .tiles import TILE, tiles_over
+from .views import View
+
+L1_SHARE, SSIM_SHARE = 0.8, 0.2
+RADIUS = 5
+WINDOW = cv2.getGaussianKernel(2 * RADIUS + 1, 1.5).ravel().astype(np.float32)
+MEAN_FLOOR, SPREAD_FLOOR = 0.01**2, 0.03**2  # SSIM's two constants
+
+_NEARNESS = _CONFIDENCE = 3
+_NEARNESS_CONFIDENCE = 4
+_MARGIN = 16  # zeros beside each row, which the window may reach
+_DRAWN, _WANTED, _BY_MEAN, _BY_SQUARE, _BY_PRODUCT = range(5)
+
+
+class Target(NamedTuple):
+    """A view, padded to whole tiles."""
+
+    planes: Bytes  # (5, height, width): red, green, blue, and the confidences of colour and of nearness
+    nearness: Floats  # (height, width)
+    unit: float  # the view's typical nearness
+
+
+def target_of(view: View) -> Target:
+    width, height = view.camera.width, view.camera.height
+
+    def fitted(values: Floats | None) -> Floats:
+        return np.ones((height, width), np.float32) if values is None else cv2.resize(values, (width, height))
+
+    planes = np.zeros((5, tiles_over(height) * TILE, tiles_over(width) * TILE), np.uint8)
+    nearness = np.zeros(planes.shape[1:], np.float32)
+    planes[:3, :height, :width] = view.colours.transpose(2, 0, 1)
+    planes[_CONFIDENCE, :height, :width] = fitted(view.confidence) * 255 + 0.5
+    if view.nearness is None:
+        return Target(planes, nearness, 1.0)
+    nearness[:height, :width] = fitted(view.nearness)
+    planes[_NEARNESS_CONFIDENCE, :height, :width] = fitted(view.nearness_confidence) * 255 + 0.5
+    return Target(planes, nearness, max(float(view.nearness.mean()), 1e-9))
+
+
+class Loss:
+    """Keeps its working memory from one call to the next."""
+
+    def __init__(self) -> None:
+        self._maps: dict[tuple[int, int], Floats] = {}
+
+    def gradients(
+        self, planes: Floats, target: Target, background: Floats, exposure: Floats, nearness_weight: float
+    ) -> tuple[Floats, Floats]:
+        """The gradients of the planes, and of the exposure: (2, 3), a gain and an offset for each drawn colour."""
+        _, height, width = planes.shape
+        if (height, width) not in self._maps:
+            self._maps[height, width] = np.zeros((3, 5, height + 2 * RADIUS, width + 2 * _MARGIN), np.float32)
+        maps, by_planes = self._maps[height, width], np.empty_like(planes)
+        lines = np.zeros((THREADS, 4, maps.shape[3]), np.float32)
+        by_exposure = np.empty((height, 3, 4), np.float32)
+        look = np.vstack([exposure, background], dtype=np.float32)
+        weight = np.float32(nearness_weight / target.unit / 255)
+        on_all_cores(_compose, planes, target.planes, target.nearness, look, weight, maps, by_planes)
+        on_all_cores(_compare_windows, target.planes, maps, lines)
+        on_all_cores(_pull_pixels, target.planes, look, maps, lines, by_planes, by_exposure)
+        return by_planes, by_exposure.sum(0)[:, :2].T
+
+
+@inlined
+def _sign(value: Lanes) -> Lanes:
+    return where(value > 0.0, 1.0) - where(value < 0.0, 1.0)
+
+
+@inlined
+def _row_start(maps: Floats, channel: int, y: int) -> int:
+    return (channel * 5 * maps.shape[2] + y + RADIUS) * maps.shape[3] + _MARGIN
+
+
+@inlined
+def _blurred(values: Floats, at: int, stride: int) -> Lanes:
+    total = load(values, at) * WINDOW[RADIUS]
+    for step in range(1, RADIUS + 1):
+        total += (load(values, at - step * stride) + load(values, at + step * stride)) * WINDOW[RADIUS + step]
+    return total
+
+
+@kernel
+def _compose(
+    part: int,
+    parts: int,
+    planes: Floats,
+    wanted: Bytes,
+    nearness: Floats,
+    look: Floats,
+    weight: float,
+    maps: Floats,
+    by_planes: Floats,
+) -> None:
+    """Lays the splats over the background and exposes them; starts the gradients with the nearness term."""
+    _, height, width = planes.shape
+    area, size = height * width, maps.shape[2] * maps.shape[3]
+    for y in range(height * part // parts, height * (part + 1) // parts):
+        for x in range(0, width, LANES):
+            pixel = y * width + x
+            clear, near = load(planes, CLEAR * area + pixel), load(nearness, pixel)
+            counts = load(wanted, _CONFIDENCE * area + pixel) > 0.0
+            for channel in range(3):
+                colour = load(planes, channel * area + pixel) + clear * look[2, channel]
+                at = _row_start(maps, channel, y) + x
+                store(maps, at + _DRAWN * size, where(counts, colour * look[0, channel] + look[1, channel]))
+                store(maps, at + _WANTED * size, where(counts, load(wanted, channel * area + pixel) * (1 / 255)))
+            pull = _sign(load(planes, _NEARNESS * area + pixel) - (1.0 - clear) * near)
+            pull *= load(wanted, _NEARNESS_CONFIDENCE * area + pixel) * weight
+            store(by_planes, _NEARNESS * area + pixel, pull)
+            store(by_planes, CLEAR * area + pixel, pull * near)
+
+
+@kernel
+def _compare_windows(part: int, parts: int, wanted: Bytes, maps: Floats, all_lines: Floats) -> None:
+    """The SSIM term's gradients by each window's mean, mean square and mean product."""
+    _, height, width = wanted.shape
+    stride, size, lines = maps.shape[3], maps.shape[2] * maps.shape[3], all_lines[part]
+    for channel in range(3):
+        for y in range(height * part // parts, height * (part + 1) // parts):
+            start = _row_start(maps, channel, y)
+            for x in range(0, width, LANES):
+                sum_a = sum_b = squares = products = filled(0.0)
+                for tap in range(2 * RADIUS + 1):
+                    at = start + (tap - RADIUS) * stride + x
+                    a, b = load(maps, at + _DRAWN * size), load(maps, at + _WANTED * size)
+                    part_a, part_b = a * WINDOW[tap], b * WINDOW[tap]
+                    sum_a, sum_b = sum_a + part_a, sum_b + part_b
+                    squares, products = squares + part_a * a + part_b * b, products + part_a * b
+                store(lines, _MARGIN + x, sum_a)
+                store(lines, stride + _MARGIN + x, sum_b)
+                store(lines, 2 * stride + _MARGIN + x, squares)
+                store(lines, 3 * stride + _MARGIN + x, products)
+            for x in range(0, width, LANES):
+                at, one = _MARGIN + x, np.int64(1)
+                a, b = _blurred(lines, at, one), _blurred(lines, at + stride, one)
+                means = 2.0 * a * b + MEAN_FLOOR
+                spreads = 2.0 * (_blurred(lines, at + 3 * stride, one) - a * b) + SPREAD_FLOOR
+                mean_norm = 1.0 / (a * a + b * b + MEAN_FLOOR)
+                spread_norm = 1.0 / (_blurred(lines, at + 2 * stride, one) - a * a - b * b + SPREAD_FLOOR)
+                confidence = load(wanted, (_CONFIDENCE * height + y) * width + x)
+                scale = confidence * (-2 * SSIM_SHARE / 255) * mean_norm * spread_norm
+                by_mean = b * (spreads - means) + a * means * spreads * (spread_norm - mean_norm)
+                store(maps, start + _BY_MEAN * size + x, scale * by_mean)
+                store(maps, start + _BY_SQUARE * size + x, -scale * means * spreads * spread_norm)
+                store(maps, start + _BY_PRODUCT * size + x, scale * means)
+
+
+@kernel
+def _pull_pixels(
+    part: int,
+    parts: int,
+    wanted: Bytes,
+    look: Floats,
+    maps: Floats,
+    all_lines: Floats,
+    by_planes: Floats,
+    by_exposure: Floats,
+) -> None:
+    _, height, width = wanted.shape
+    area, stride, size, lines = height * width, maps.shape[3], maps.shape[2] * maps.shape[3], all_lines[part]
+    for channel in range(3):
+        for y in range(height * part // parts, height * (part + 1) // parts):
+            start = _row_start(maps, channel, y)
+            for line in range(3):
+                for x in range(0, width, LANES):
+                    store(
+                        lines, line * stride + _MARGIN + x, _blurred(maps, start + (_BY_MEAN + line) * size + x, stride)
+                    )
+            by_gain = by_offset = filled(0.0)
+            for x in range(0, width, LANES):
+                at, pixel, one = _MARGIN + x, y * width + x, np.int64(1)
+                a, b = load(maps, start + _DRAWN * size + x), load(maps, start + _WANTED * size + x)
+                confidence = load(wanted, _CONFIDENCE * area + pixel)
+                pull = _blurred(lines, at, one) + a * _blurred(lines, at + stride, one)
+                pull += b * _blurred(lines, at + 2 * stride, one) + _sign(a - b) * confidence * (L1_SHARE / 255)
+                pull = where(confidence > 0.0, pull)
+                by_gain += pull * (a - look[1, channel])
+                by_offset += pull
+                pull *= look[0, channel]
+                store(by_planes, channel * area + pixel, pull)
+                store(by_planes, CLEAR * area + pixel, load(by_planes, CLEAR * area + pixel) + pull * look[2, channel])
+            store_sums(by_exposure, (y * 3 + channel) * 4, (by_gain / look[0, channel], by_offset, by_gain, by_gain))

@@ -1,0 +1,154 @@
+"""Fits splats to views. The loop knows no kernel: it runs on any `BackEnd`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...contract.arrays import Floats
+from ...contract.cameras import Camera
+from ...contract.splats import Splats
+from .back_end import BackEnd, CpuBackEnd, Population
+from .corrections import Correction
+from .density import renewed, spatial_order, useful
+from .table import CENTRE, HARMONICS, LOG_SCALE, LOGIT, ROTATION, fields_at, rows_of, splats_of, table_of
+from .views import View
+
+# Adds to the gradients of a drawing's planes, given the step, the view and the planes.
+ExtraLoss = Callable[[int, View, Any, Any], None]
+
+_RENEWALS = 10
+_GROWTH_ENDS = 0.6  # of the steps
+_HARMONICS_START = 0.35
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    budget: int = 0  # prunes, and splits up to this many splats; 0 keeps the splats as they are, in their order
+    degree: int = 0  # of the harmonics at the end; never below that of the starting splats
+    centre_pixels: float = 0.5  # the first steps' size; it falls to a thirtieth
+    pose_pixels: float = 0.0  # likewise for the cameras
+    exposure_rate: float = 0.0
+    nearness_weight: float = 0.0
+    fading: float = 0.0  # taken off every seen splat's logit at each step, which clears haze
+    scale_rate: float = 0.02
+    rotation_rate: float = 0.008
+    logit_rate: float = 0.08
+    colour_rate: float = 0.025
+    harmonic_rate: float = 0.003
+
+
+class Trained(NamedTuple):
+    splats: Splats
+    cameras: list[Camera]  # the views', refined
+
+
+def train(
+    start: Splats,
+    views: Sequence[View],
+    schedule: Schedule,
+    seed: int = 0,
+    advance: Callable[[float], None] = lambda _: None,
+    extra_loss: ExtraLoss | None = None,
+    back_end: BackEnd | None = None,
+) -> Trained:
+    back_end, random = back_end or CpuBackEnd(), np.random.default_rng(seed)
+    start = start[spatial_order(start.centres)] if schedule.budget else start
+    fields = _load(back_end, start)
+    targets = [back_end.target(view) for view in views]
+    corrections = [Correction(view.camera, _typical_depth(start, view.camera)) for view in views]
+    a_round = sum(view.share for view in views)
+    renewals = _renewals(schedule, len(start), fields, a_round)
+    for step, index in zip(range(schedule.steps), _turns(views, random), strict=False):
+        progress, correction = step / schedule.steps, corrections[index]
+        advance(progress)
+        if step in renewals:
+            count, fields = renewals[step]
+            population = back_end.population()
+            back_end.set_population(renewed(population, count, fields) if count else _widened(population, fields))
+        drawing = back_end.draw(correction.camera)
+        # A changing background cannot stand in for splats, so they must cover it.
+        look = random.random(3), correction.exposure
+        by_planes, by_exposure = back_end.compare(drawing, targets[index], *look, schedule.nearness_weight)
+        if extra_loss:
+            extra_loss(step, views[index], drawing.planes, by_planes)
+        gradients = back_end.gradients(drawing, by_planes)
+        back_end.descend(
+            drawing,
+            gradients,
+            _rates(schedule, progress, fields, correction.camera),
+            schedule.fading * (progress < 0.8),
+        )
+        if step >= 2 * a_round and not views[index].anchored:
+            slowing = 0.1**progress
+            correction.descend(gradients.pose, by_exposure, schedule.pose_pixels * slowing, schedule.exposure_rate)
+    population = back_end.population()
+    pruning = schedule.budget and schedule.steps - max(renewals, default=0) >= a_round
+    rows = population.rows[useful(population)] if pruning else population.rows
+    return Trained(splats_of(rows), [correction.camera for correction in corrections])
+
+
+def locate(
+    splats: Splats, views: Sequence[View], steps: int, advance: Callable[[float], None] = lambda _: None
+) -> list[Camera]:
+    """Refines the views' poses against splats that stay as they are."""
+    back_end, cameras = CpuBackEnd(), []
+    _load(back_end, splats)
+    for index, view in enumerate(views):
+        target, correction = back_end.target(view), Correction(view.camera, _typical_depth(splats, view.camera))
+        for step in range(steps):
+            advance((index + step / steps) / len(views))
+            drawing = back_end.draw(correction.camera)
+            by_planes, by_exposure = back_end.compare(drawing, target, np.zeros(3), correction.exposure, 0)
+            correction.descend(back_end.gradients(drawing, by_planes).pose, by_exposure, 0.4 * 0.1 ** (step / steps), 0)
+        cameras.append(correction.camera)
+    return cameras
+
+
+def _load(back_end: BackEnd, splats: Splats) -> int:
+    rows = rows_of(table_of(splats))[: len(splats)]
+    back_end.set_population(Population.fresh(rows))
+    return rows.shape[1]
+
+
+def _turns(views: Sequence[View], random: np.random.Generator) -> Iterator[int]:
+    while True:
+        yield from random.permutation(np.repeat(range(len(views)), [view.share for view in views]))
+
+
+def _renewals(schedule: Schedule, count: int, fields: int, a_round: int) -> dict[int, tuple[int, int]]:
+    """The splats and fields to have from certain steps on. They fall between rounds, when every view has had its say."""
+    growing = _GROWTH_ENDS * schedule.steps
+    interval = a_round * max(round(max(growing / _RENEWALS, 30) / a_round), 1)
+    steps = range(interval, int(growing) + 1, interval)
+    final = max(fields, fields_at(schedule.degree))
+    if not steps:
+        return {0: (0, final)}
+    counts = np.linspace(min(count, schedule.budget), schedule.budget, len(steps) + 1)[1:]
+    harmonic_steps = min(_HARMONICS_START * schedule.steps, steps[-1])
+    return {step: (int(n), final if step >= harmonic_steps else fields) for step, n in zip(steps, counts, strict=True)}
+
+
+def _widened(population: Population, fields: int) -> Population:
+    extra = fields - population.rows.shape[1]
+    rows, moments = np.pad(population.rows, ((0, 0), (0, extra))), np.pad(population.moments, ((0, 0), (0, 2 * extra)))
+    return Population(rows, moments, population.uses)
+
+
+def _rates(schedule: Schedule, progress: float, fields: int, camera: Camera) -> Floats:
+    rates = np.full(fields, schedule.harmonic_rate, np.float32)
+    rates[LOG_SCALE:ROTATION], rates[ROTATION:LOGIT] = schedule.scale_rate, schedule.rotation_rate
+    rates[LOGIT], rates[HARMONICS : HARMONICS + 3] = schedule.logit_rate, schedule.colour_rate
+    rates *= np.interp(progress, (0, 0.6, 1), (1, 0.8, 0.1))
+    rates[CENTRE:LOG_SCALE] = schedule.centre_pixels / camera.fx * 30 ** -(progress**1.5)
+    return rates
+
+
+def _typical_depth(splats: Splats, camera: Camera) -> float:
+    local = (
+        splats.centres[:: len(splats) // 2000 + 1] @ camera.world_to_camera[:3, :3].T + camera.world_to_camera[:3, 3]
+    )
+    seen = (abs(local[:, :2]) * (camera.fx / camera.width, camera.fy / camera.height)).max(1) < 0.5 * local[:, 2]
+    return float(np.median(local[seen, 2])) if seen.any() else 1.0

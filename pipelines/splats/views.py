@@ -1,0 +1,19 @@
+"""What splats are trained against."""
+
+from dataclasses import dataclass
+
+from ...contract.arrays import Bytes, Floats
+from ...contract.cameras import Camera
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Maps may be of any size; each covers the whole picture."""
+
+    camera: Camera  # a pinhole: undistort the picture first
+    colours: Bytes  # (height, width, 3), sRGB
+    confidence: Floats | None = None  # 0..1, how much each pixel counts; 1 if None
+    nearness: Floats | None = None  # the 1 / depth that the splats should have
+    nearness_confidence: Floats | None = None  # 0..1; 1 if None
+    share: int = 1  # how many turns it gets in each round of the views
+    anchored: bool = False  # its pose and exposure are never refined
