@@ -1,0 +1,62 @@
+"""The process that runs jobs and keeps their models warm.
+
+It reads one JSON line a message: a request, or "cancel". It writes one line a status, and exits with its parent.
+"""
+
+import json
+import os
+import queue
+import threading
+import time
+from typing import Any, TextIO
+
+from ..contract.job_files import request_from_data
+from ..contract.progress import Status
+from .failures import explained
+from .pipes import take_pipes
+
+_SECONDS_BETWEEN_REPORTS = 0.05
+
+
+def work() -> None:
+    incoming, outgoing = take_pipes()
+    requests: queue.Queue[tuple[Any, threading.Event]] = queue.Queue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    while True:
+        _run(*requests.get(), outgoing)
+
+
+def _listen(incoming: TextIO, requests: "queue.Queue[tuple[Any, threading.Event]]") -> None:
+    cancelled = threading.Event()
+    for line in incoming:
+        if (message := json.loads(line)) == "cancel":
+            cancelled.set()
+        else:
+            cancelled = threading.Event()
+            requests.put((message, cancelled))
+    os._exit(0)
+
+
+def _run(data: Any, cancelled: threading.Event, outgoing: TextIO) -> None:
+    last, sent_at = Status(), 0.0
+
+    def send(status: Status) -> None:
+        nonlocal last, sent_at
+        changed = (status.state, status.stage) != (last.state, last.stage)
+        if changed or time.monotonic() > sent_at + _SECONDS_BETWEEN_REPORTS:
+            last, sent_at = status, time.monotonic()
+            outgoing.write(json.dumps(status.to_data()) + "\n")
+
+    try:
+        send(Status("running", "Starting"))
+        from ..pipelines.job import Job
+        from ..pipelines.run import run
+
+        run(request_from_data(data), Job(send, cancelled.is_set))
+        send(Status("done", fraction=1.0))
+    except Exception as error:
+        send(Status("failed", last.stage, error=explained(error)))
+
+
+if __name__ == "__main__":
+    work()
