@@ -8,6 +8,7 @@ from .options import option
 from .request import Request
 
 EASINGS = ("linear", "smooth", "ease-in", "ease-out")
+SUBJECT_DEPTH = 4.0  # a scene from one picture is scaled to have its subject this far from the camera
 
 
 @dataclass(frozen=True, kw_only=True)

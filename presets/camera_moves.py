@@ -99,9 +99,13 @@ class CameraMove:
         return pose
 
 
+def built_in_moves() -> dict[str, CameraMove]:
+    return read_tables(BUILT_IN / "camera_moves.toml", CameraMove)
+
+
 def camera_moves() -> dict[str, CameraMove]:
     """The built-in moves, then those in the user's presets folder."""
-    moves = read_tables(BUILT_IN / "camera_moves.toml", CameraMove)
+    moves = built_in_moves()
     for path in sorted(folders.user_presets().glob("[!.]*.[tT][oO][mM][lL]")):
         moves |= read_tables(path, CameraMove)
     return moves

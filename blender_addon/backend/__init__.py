@@ -1,0 +1,1 @@
+"""Installing, starting and talking to the backend. Nothing here needs Blender."""

@@ -1,0 +1,92 @@
+"""One backend server and the connection to it. Calls block, so Blender's own thread never makes them."""
+
+import contextlib
+import json
+import secrets
+import socket
+import subprocess
+import threading
+from pathlib import Path
+from typing import Any
+
+from ...contract.errors import SplatweenError
+from ...contract.protocol import CALLS, HOST, RPYC_SETTINGS, SECRET_LENGTH
+from ...contract.version import VERSION
+from . import processes
+
+_SECONDS_TO_START = 60
+
+
+class Link:
+    def __init__(self, python: Path, online: bool) -> None:
+        self.python, self.online = python, online
+        self.closed = False
+        self._lock = threading.Lock()
+        self._server: Any = None
+        self._calls: dict[str, Any] = {}
+
+    def call(self, name: str, argument: Any = None) -> Any:
+        """The first call starts the server."""
+        with self._lock:
+            try:
+                if not self._calls:
+                    self._connect()
+                return self._answer(name, argument)
+            except (OSError, EOFError, ValueError, TimeoutError) as error:
+                self.close()
+                happened = "stopped" if self._calls else f"could not be started with {self.python}"
+                raise SplatweenError(
+                    f"The backend {happened}.",
+                    f"Try again, or install it anew in the add-on's preferences. See {processes.log_file('backend')}",
+                ) from error
+
+    @property
+    def usable(self) -> bool:
+        return not self.closed and (self._server is None or self._server.poll() is None)
+
+    def close(self) -> None:
+        """Returns at once. The server ends its worker and exits; one that hangs is killed, which ends the worker."""
+        self.closed = True
+        if server := self._server:
+            with contextlib.suppress(OSError):
+                server.stdin.close()
+            _later(2, lambda: (server.kill(), server.wait()))
+
+    def _connect(self) -> None:
+        import rpyc
+
+        if self.closed:
+            raise EOFError
+        secret, command = secrets.token_hex(SECRET_LENGTH // 2).encode(), [self.python, *processes.SPLATWEEN, "serve"]
+        self._server = processes.start(command, "backend", self.online, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._server.stdin.write(secret + b"\n")
+        self._server.stdin.flush()
+        giving_up = _later(_SECONDS_TO_START, self.close)
+        with self._server.stdout as announcement:
+            port = announcement.readline()
+        giving_up.cancel()
+        if self.closed:
+            raise EOFError
+        stream = socket.create_connection((HOST, int(port)))
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        stream.sendall(secret)
+        self._connection = rpyc.connect_stream(rpyc.SocketStream(stream), config=RPYC_SETTINGS)
+        self._calls = {name: getattr(self._connection.root, name) for name in CALLS}
+        try:
+            self._answer("hello", VERSION)
+        except SplatweenError:
+            self.close()
+            raise
+
+    def _answer(self, name: str, argument: Any) -> Any:
+        answer = json.loads(self._calls[name](json.dumps(argument)))
+        if "error" in answer:
+            raise SplatweenError.from_data(answer["error"])
+        return answer["value"]
+
+
+def _later(seconds: float, action: Any) -> threading.Timer:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
+    return timer

@@ -1,0 +1,26 @@
+"""Starts the backend's processes apart from Blender's own Python."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...presets import folders
+
+SPLATWEEN = ("-I", "-m", "splatween.backend_server")  # after an interpreter; -I ignores PYTHONPATH and the like
+
+
+def log_file(name: str) -> Path:
+    return folders.logs() / f"{name}.txt"
+
+
+def start(command: Sequence[str | Path], log: str, online: bool, **pipes: Any) -> Any:
+    """Output that is not piped goes to the end of a log."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "OCIO"))}
+    variables |= {"SPLATWEEN_HOME": str(folders.home())} | ({} if online else {"HF_HUB_OFFLINE": "1"})
+    folders.logs().mkdir(parents=True, exist_ok=True)
+    with log_file(log).open("ab") as file:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file} | pipes
+        hidden = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+        return subprocess.Popen(command, env=variables, creationflags=hidden, **streams)

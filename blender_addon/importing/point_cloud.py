@@ -1,0 +1,75 @@
+"""Splats as a Blender point cloud: native from 5.3, and drawn by a shader before that."""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...contract.arrays import Floats
+from ...contract.colour import to_linear
+from ...contract.harmonics import turned_harmonics
+from ...contract.splats import CONSTANT_HARMONIC, Splats
+from . import axes, splat_shader
+
+NATIVE = "type" in bpy.types.PointCloud.bl_rna.properties
+_VALUE_NAMES = {"FLOAT": "value", "QUATERNION": "value", "FLOAT_VECTOR": "vector", "FLOAT4": "vector"}
+
+
+def add_point_cloud(splats: Splats, name: str, collection: Any) -> Any:
+    cloud = _empty_cloud(name, len(splats), collection)
+    rotations = axes.rotations_in_blender(splats.rotations)
+    _store(cloud.data, "position", "FLOAT_VECTOR", axes.points_in_blender(splats.centres))
+    (_make_native if NATIVE else _make_shaded)(cloud.data, splats, rotations)
+    return cloud
+
+
+def _make_native(data: Any, splats: Splats, rotations: Floats) -> None:
+    data.type = "GAUSSIAN_SPLAT"
+    _store(data, "scale", "FLOAT_VECTOR", splats.scales)
+    _store(data, "rotation", "QUATERNION", rotations)
+    _store(data, "radiance:base", "FLOAT4", np.c_[(splats.colours - 0.5) / CONSTANT_HARMONIC, splats.opacities])
+    for index, band in enumerate(turned_harmonics(splats.harmonics, axes.WORLD_TURN).swapaxes(0, 1)):
+        _store(data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)
+
+
+def _make_shaded(data: Any, splats: Splats, rotations: Floats) -> None:
+    w, x, y, z = np.ascontiguousarray(rotations.T)
+    columns = (
+        (0.5 - y * y - z * z, x * y + w * z, x * z - w * y),
+        (x * y - w * z, 0.5 - x * x - z * z, y * z + w * x),
+        (x * z + w * y, y * z - w * x, 0.5 - x * x - y * y),
+    )
+    largest = np.maximum(np.maximum(splats.scales[:, 0], splats.scales[:, 1]), splats.scales[:, 2])
+    for name, column, scale in zip(splat_shader.AXES, columns, splats.scales.T, strict=True):
+        # A thinner splat would look the same, and lose its shape to rounding.
+        _store(data, name, "FLOAT_VECTOR", np.stack(column, 1) * (2 / np.maximum(scale, largest / 100))[:, None])
+    _store(data, "radius", "FLOAT", splat_shader.REACH * largest)
+    _store(data, splat_shader.COLOUR, "FLOAT_VECTOR", to_linear(np.maximum(splats.colours, 0)))
+    _store(data, splat_shader.OPACITY, "FLOAT", splats.opacities)
+    data.materials.clear()
+    data.materials.append(splat_shader.material())
+
+
+def _empty_cloud(name: str, count: int, collection: Any) -> Any:
+    if "resize" in bpy.types.PointCloud.bl_rna.functions:
+        cloud = bpy.data.objects.new(name, bpy.data.pointclouds.new(name))
+        cloud.data.resize(count)
+        collection.objects.link(cloud)
+        return cloud
+    mesh = bpy.data.meshes.new(name)  # Blender 4.5 can size a point cloud only by converting a mesh
+    mesh.vertices.add(count)
+    cloud = bpy.data.objects.new(name, mesh)
+    collection.objects.link(cloud)
+    bpy.context.view_layer.update()
+    with bpy.context.temp_override(active_object=cloud, object=cloud, selected_editable_objects=[cloud]):
+        bpy.ops.object.select_all(action="DESELECT")
+        cloud.select_set(True)
+        bpy.context.view_layer.objects.active = cloud
+        bpy.ops.object.convert(target="POINTCLOUD")
+    bpy.data.meshes.remove(mesh)
+    return cloud
+
+
+def _store(data: Any, name: str, kind: str, values: Floats) -> None:
+    attribute = data.attributes.get(name) or data.attributes.new(name, kind, "POINT")
+    attribute.data.foreach_set(_VALUE_NAMES[kind], np.ascontiguousarray(values, np.float32).ravel())

@@ -1,0 +1,128 @@
+"""The sidebar."""
+
+from typing import Any
+
+import bpy
+
+from ...contract.job_files import REQUESTS
+from ...contract.options import options_of
+from ..session import Task, session
+from .preferences import backend_python, draw_installation
+from .properties import OWN_FILE, SCENE_CAMERA, shown_settings
+from .requests import route_of
+from .thumbnails import thumbnail
+from .widgets import paragraph, progress_bar
+
+_HINTS = {"scene": "Choose a picture, a video or photos.", "morph": "Add two or more pictures or meshes."}
+
+
+class SourceList(bpy.types.UIList):
+    bl_idname = "SPLATWEEN_UL_sources"
+
+    def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: int, active: Any, name: str) -> None:
+        layout.label(text=item.name, icon_value=thumbnail(item, layout), translate=False)
+
+
+class _Sidebar:
+    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Splatween"
+
+
+class MainPanel(_Sidebar, bpy.types.Panel):
+    bl_idname, bl_label = "SPLATWEEN_PT_main", "Splatween"
+
+    def draw(self, context: Any) -> None:
+        layout, job, settings = self.layout, context.scene.splatween.job, shown_settings(context)
+        if backend_python() is None or session.installing:
+            paragraph(layout, context, "Splatween needs its backend, which is installed once.")
+            draw_installation(layout, context)
+            return
+        layout.row().prop(context.scene.splatween, "job", expand=True)
+        _draw_sources(layout, context, job, settings)
+        _draw_options(layout, job, settings, advanced=False)
+        row = layout.row()
+        row.scale_y, row.enabled = 1.5, len(settings.sources) > (job == "morph")
+        row.operator(f"splatween.generate_{job}", icon="PLAY")
+        for task in session.tasks:
+            _draw_task(layout.box(), context, task)
+
+
+class AdvancedPanel(_Sidebar, bpy.types.Panel):
+    bl_idname, bl_label, bl_parent_id = "SPLATWEEN_PT_advanced", "Advanced", MainPanel.bl_idname
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        _draw_options(self.layout, context.scene.splatween.job, shown_settings(context), advanced=True)
+        self.layout.operator("splatween.import_result", icon="IMPORT")
+
+
+def _draw_sources(layout: Any, context: Any, job: str, settings: Any) -> None:
+    row = layout.row(align=True)
+    row.operator("splatween.add_files", text="File", icon="FILEBROWSER")
+    row.operator("splatween.add_image", icon="IMAGE_DATA")
+    row.operator("splatween.add_selected", icon="RESTRICT_SELECT_OFF")
+    sources = settings.sources
+    if not sources:
+        paragraph(layout.box(), context, _HINTS[job], "INFO")
+    elif job == "scene" and len(sources) == 1:
+        box = layout.box()
+        if icon := thumbnail(sources[0], box):
+            box.template_icon(icon, scale=5)
+        row = box.row()
+        row.label(text=sources[0].name, translate=False)
+        row.operator("splatween.remove_source", text="", icon="X", emboss=False)
+    else:
+        row = layout.row()
+        row.template_list(SourceList.bl_idname, "", settings, "sources", settings, "active_source", rows=3)
+        buttons = row.column(align=True)
+        buttons.operator("splatween.remove_source", text="", icon="REMOVE")
+        for step, icon in ((-1, "TRIA_UP"), (1, "TRIA_DOWN")):
+            buttons.operator("splatween.move_source", text="", icon=icon).step = step
+
+
+def _draw_options(layout: Any, job: str, settings: Any, advanced: bool) -> None:
+    column, route = layout.column(), route_of(settings) if job == "scene" else ""
+    column.use_property_split, column.use_property_decorate = True, False
+    options = [each for each in options_of(REQUESTS[job]) if each.advanced == advanced]
+    for each in sorted(options, key=lambda each: (each.name != "camera", each.name in ("quality", "seed"))):
+        if each.name == "camera":
+            _draw_camera(column, settings, route)
+        elif not route or each.route in ("", route):
+            column.prop(settings, each.name)
+            if getattr(settings, each.name) == OWN_FILE:
+                column.prop(settings, f"{each.name}_file")
+
+
+def _draw_camera(column: Any, settings: Any, route: str) -> None:
+    if route == "footage":
+        column.prop(settings, "footage_move")
+        return
+    row = column.row(align=True)
+    row.prop(settings, "camera")
+    if settings.camera == SCENE_CAMERA:
+        row.operator("splatween.save_move", text="", icon="FILE_TICK")
+    else:
+        column.prop(settings, "second_move")
+
+
+def _draw_task(box: Any, context: Any, task: Task) -> None:
+    status, output = task.job.status, task.job.request.output
+    row = box.row()
+    row.label(
+        text=task.title, icon="ERROR" if task.error else "CHECKMARK" if task.imported else "TIME", translate=False
+    )
+    if task.settled or status.has_result:
+        row.operator("splatween.close_task", text="", icon="X", emboss=False).output = output
+    if task.error:
+        paragraph(box, context, str(task.error))
+    elif task.imported:
+        for icon, lines in (("ERROR", task.warnings), ("INFO", task.changes)):
+            for line in lines:
+                paragraph(box, context, line, icon)
+    elif status.has_result:
+        box.operator("splatween.import_task", icon="IMPORT").output = output
+    else:
+        progress_bar(box, status)
+        box.operator("splatween.close_task", icon="CANCEL").output = output
+
+
+CLASSES = (SourceList, MainPanel, AdvancedPanel)

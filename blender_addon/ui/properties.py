@@ -1,0 +1,136 @@
+"""The panel's settings, which are saved in the .blend. Options come from the requests' own declarations."""
+
+from collections.abc import Callable
+from typing import Any
+
+import bpy
+from bpy import props
+
+from ...contract.errors import SplatweenError
+from ...contract.morph_request import MorphRequest
+from ...contract.options import Option, options_of
+from ...contract.scene_request import SceneRequest
+from ...presets.camera_moves import built_in_moves, camera_moves
+
+SCENE_CAMERA = "+scene-camera"  # no preset's name can hold a +
+NO_MOVE, OWN_FILE = "+none", "+file"
+_move_items: list[tuple[str, str, str]] = []  # Blender keeps only pointers to these strings
+
+
+def property_for(option: Option, in_panel: bool) -> Any:
+    shared: dict[str, Any] = {"name": option.label, "description": option.help, "default": option.default}
+    shared["options"] = set() if in_panel else {"SKIP_SAVE", "HIDDEN"}
+    if option.choices and (in_panel or not option.file):
+        items = [(each, each.replace("-", " ").title(), "") for each in option.choices]
+        return props.EnumProperty(items=items + [(OWN_FILE, "File", "")] * option.file, **shared)
+    if in_panel and option.between:
+        shared |= {"min": min(option.between[0], option.default), "max": option.between[1]}
+    if option.file:
+        shared["subtype"] = "FILE_PATH"
+    makers = {bool: props.BoolProperty, int: props.IntProperty, float: props.FloatProperty, str: props.StringProperty}
+    return makers[type(option.default)](**shared)
+
+
+def with_options(request: type, in_panel: bool = False) -> Callable[[type], type]:
+    """Gives a Blender class one property for each option that it does not declare itself."""
+
+    def add(cls: type) -> type:
+        made = {each.name: property_for(each, in_panel) for each in options_of(request)}
+        for each in options_of(request):
+            if in_panel and each.file and each.choices:
+                made[f"{each.name}_file"] = props.StringProperty(name=f"{each.label} File", subtype="FILE_PATH")
+        cls.__annotations__ = made | vars(cls).get("__annotations__", {})
+        return cls
+
+    return add
+
+
+def refresh_moves() -> None:
+    """Reads the presets. A faulty file of the user's is reported when a job is started."""
+    try:
+        moves = camera_moves()
+    except SplatweenError:
+        moves = built_in_moves()
+    _move_items[:] = [(name, move.title, move.description) for name, move in moves.items()]
+
+
+def _move_menu(name: str, description: str, stored: str, extra: tuple[str, str, str], default: str) -> dict[str, Any]:
+    """A menu that is saved by the move's name, so that adding presets never changes a file's choice."""
+
+    def items(*_: Any) -> list[tuple[str, str, str]]:
+        return [extra, *_move_items]
+
+    def get(settings: Any) -> int:
+        names = [item[0] for item in items()]
+        return names.index(getattr(settings, stored) if getattr(settings, stored) in names else default)
+
+    def set_(settings: Any, index: int) -> None:
+        setattr(settings, stored, items()[index][0])
+
+    menu = props.EnumProperty(
+        name=name, description=description, items=lambda _, __: items(), get=get, set=set_, options=set()
+    )
+    return {stored.removesuffix("_name"): menu, stored: props.StringProperty(default=default, options={"HIDDEN"})}
+
+
+class Source(bpy.types.PropertyGroup):
+    """One input: a file, an image in the .blend, or an object."""
+
+    __annotations__ = {
+        "path": props.StringProperty(name="File"),
+        "image": props.PointerProperty(type=bpy.types.Image),
+        "object": props.PointerProperty(type=bpy.types.Object),
+    }
+
+
+_SOURCES = {"sources": props.CollectionProperty(type=Source), "active_source": props.IntProperty(name="Input")}
+
+
+@with_options(SceneRequest, in_panel=True)
+class SceneSettings(bpy.types.PropertyGroup):
+    __annotations__ = (
+        _SOURCES
+        | _move_menu(
+            "Camera Move",
+            "The move that the scene is built for",
+            "camera_name",
+            (SCENE_CAMERA, "Scene Camera", "Follow the animation of the scene's camera"),
+            "orbit-left",
+        )
+        | _move_menu("With", "A second move at the same time", "second_move_name", (NO_MOVE, "None", ""), NO_MOVE)
+        | _move_menu(
+            "Camera Move",
+            "How the footage's camera moves, if you know",
+            "footage_move_name",
+            ("auto", "Automatic", "Find the motion in the footage"),
+            "auto",
+        )
+    )
+
+
+@with_options(MorphRequest, in_panel=True)
+class MorphSettings(bpy.types.PropertyGroup):
+    __annotations__ = dict(_SOURCES)
+
+
+class Settings(bpy.types.PropertyGroup):
+    __annotations__ = {
+        "job": props.EnumProperty(
+            name="Job",
+            items=[
+                ("scene", "Scene", "Gaussian splats from a picture, a video or photos", "OUTLINER_OB_POINTCLOUD", 0),
+                ("morph", "Morph", "A mesh with shape keys, from two or more pictures or meshes", "SHAPEKEY_DATA", 1),
+            ],
+            options=set(),
+        ),
+        "scene": props.PointerProperty(type=SceneSettings),
+        "morph": props.PointerProperty(type=MorphSettings),
+    }
+
+
+def shown_settings(context: Any) -> Any:
+    """Of the job whose tab is open."""
+    return getattr(context.scene.splatween, context.scene.splatween.job)
+
+
+CLASSES = (Source, SceneSettings, MorphSettings, Settings)

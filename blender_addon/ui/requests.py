@@ -1,0 +1,74 @@
+"""From the panel's settings or an operator's arguments to a request."""
+
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from ...contract.errors import InputError
+from ...contract.file_kinds import is_footage
+from ...contract.job_files import REQUESTS
+from ...contract.options import Option, options_of
+from ...contract.request import Request
+from ...presets import folders
+from ..camera_paths import move_of
+from ..sources import image_files, object_file, whole_path
+from .properties import NO_MOVE, OWN_FILE, SCENE_CAMERA
+
+
+def route_of(settings: Any) -> str:
+    sources = settings.sources
+    moving = any(each.image and each.image.source in ("MOVIE", "SEQUENCE") for each in sources)
+    return "footage" if moving or is_footage([each.path or "image" for each in sources]) else "picture"
+
+
+def build_request(job: str, operator: Any, scene: Any) -> Request:
+    """With `files` the operator's arguments stand alone; without, they override the panel's settings."""
+    kind, settings = REQUESTS[job], getattr(scene.splatween, job)
+    output = folders.results() / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{job}-{uuid.uuid4().hex[:4]}"
+    given = [each for each in options_of(kind) if operator.properties.is_property_set(each.name)]
+    if operator.files:
+        inputs = [
+            whole_path(str(Path(operator.directory or "", each.name)) if operator.directory else each.name)
+            for each in operator.files
+        ]
+        values = {}
+    else:
+        inputs = [path for each in settings.sources for path in _files(each, output.with_name(f"{output.name}-inputs"))]
+        route = route_of(settings) if job == "scene" else ""
+        options = [each for each in options_of(kind) if not route or each.route in ("", route)]
+        values = {each.name: _value(each, settings) for each in options}
+        if job == "scene" and "camera" not in [each.name for each in given]:
+            values |= _camera(settings, route, scene)
+    if len(inputs) < (2 if job == "morph" else 1):
+        raise InputError("A morph needs two or more keys." if job == "morph" else "There is no picture.", "Add some.")
+    values |= {each.name: _value(each, operator) for each in given}
+    return kind(inputs=tuple(map(str, inputs)), output=str(output), **values)
+
+
+def _files(source: Any, folder: Path) -> list[Path]:
+    if source.image:
+        return image_files(source.image, folder)
+    if source.object:
+        return [object_file(source.object, folder)]
+    if not source.path:
+        raise InputError(f"{source.name} is no longer in this file.", "Remove it from the list.")
+    return [whole_path(source.path)]
+
+
+def _value(option: Option, owner: Any) -> Any:
+    value = getattr(owner, option.name)
+    if value == OWN_FILE and not (value := getattr(owner, f"{option.name}_file")):
+        raise InputError(f"{option.label} is set to File, and no file is chosen.", "Choose one under Advanced.")
+    if option.file and value and value not in option.choices:
+        return str(whole_path(value))
+    return round(value, 5) if isinstance(value, float) else value  # Blender's float32 reads 0.7 as 0.699999988
+
+
+def _camera(settings: Any, route: str, scene: Any) -> dict[str, Any]:
+    if route == "footage":
+        return {"camera": settings.footage_move}
+    if settings.camera == SCENE_CAMERA:
+        move = move_of(scene, "scene-camera")
+        return {"camera": "auto", "camera_path": move.path, "duration": round(settings.duration or move.seconds, 5)}
+    return {"camera": settings.camera + ("" if settings.second_move == NO_MOVE else f"+{settings.second_move}")}

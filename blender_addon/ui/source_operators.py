@@ -1,0 +1,129 @@
+"""Filling and ordering the list of inputs."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy import props
+
+from ...contract.errors import InputError
+from ...contract.file_kinds import MESHES, PICTURES, VIDEOS
+from .properties import shown_settings
+from .reporting import reporting
+
+_image_items: list[tuple[str, str, str]] = []  # Blender keeps only pointers to these strings
+
+
+def _add(context: Any, sources: list[dict[str, Any]]) -> None:
+    """A scene's new input replaces the old, since a second picture would turn it into a photo set."""
+    settings = shown_settings(context)
+    if context.scene.splatween.job == "scene":
+        settings.sources.clear()
+    for source in sources:
+        item = settings.sources.add()
+        for name, value in source.items():
+            setattr(item, name, value)
+    settings.active_source = len(settings.sources) - 1
+    if context.area:
+        context.area.tag_redraw()
+
+
+class AddFiles(bpy.types.Operator):
+    """Choose files. For a scene: a picture, a video, several photos or their folder"""
+
+    bl_idname, bl_label, bl_options = "splatween.add_files", "Choose", {"UNDO", "INTERNAL"}
+    __annotations__ = {
+        "files": props.CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}),
+        "directory": props.StringProperty(subtype="DIR_PATH", options={"HIDDEN"}),
+        "filter_glob": props.StringProperty(options={"HIDDEN"}),
+    }
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        suffixes = PICTURES + (VIDEOS if context.scene.splatween.job == "scene" else MESHES)
+        self.filter_glob = ";".join(f"*{suffix}" for suffix in suffixes)
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        paths = [Path(self.directory, each.name) for each in self.files] or [Path(self.directory)]
+        _add(context, [{"name": path.name, "path": str(path)} for path in paths])
+
+
+def _images(_: Any, __: Any) -> list[tuple[str, str, str]]:
+    _image_items[:] = [(image.name_full, image.name, "") for image in bpy.data.images]
+    return _image_items
+
+
+class AddImage(bpy.types.Operator):
+    """Choose an image that is in this .blend"""
+
+    bl_idname, bl_label, bl_options, bl_property = "splatween.add_image", "Image", {"UNDO", "INTERNAL"}, "image"
+    __annotations__ = {"image": props.EnumProperty(items=_images)}
+
+    @classmethod
+    def poll(cls, _: Any) -> bool:
+        return bool(bpy.data.images)
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        context.window_manager.invoke_search_popup(self)
+        return {"RUNNING_MODAL"}
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        _add(context, [{"name": each.name, "image": each} for each in bpy.data.images if each.name_full == self.image])
+
+
+class AddSelected(bpy.types.Operator):
+    """Take the selected reference images, and for a morph the selected meshes. The active one comes last"""
+
+    bl_idname, bl_label, bl_options = "splatween.add_selected", "Selected", {"UNDO", "INTERNAL"}
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        sources, morphing = [], context.scene.splatween.job == "morph"
+        for each in sorted(context.selected_objects, key=lambda each: (each == context.active_object, each.name)):
+            if each.type == "EMPTY" and each.data:
+                sources.append({"name": each.data.name, "image": each.data})
+            elif each.type == "MESH" and morphing:
+                sources.append({"name": each.name, "object": each})
+        if not sources:
+            raise InputError(f"No reference image{' or mesh' * morphing} is selected.", "Select one in the viewport.")
+        _add(context, sources)
+
+
+class _OnActiveSource:
+    bl_options = {"UNDO", "INTERNAL"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return 0 <= shown_settings(context).active_source < len(shown_settings(context).sources)
+
+
+class RemoveSource(_OnActiveSource, bpy.types.Operator):
+    """Take this input off the list"""
+
+    bl_idname, bl_label = "splatween.remove_source", "Remove"
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        settings = shown_settings(context)
+        settings.sources.remove(settings.active_source)
+        settings.active_source = max(0, settings.active_source - 1)
+
+
+class MoveSource(_OnActiveSource, bpy.types.Operator):
+    """Change the order of the inputs"""
+
+    bl_idname, bl_label = "splatween.move_source", "Move"
+    __annotations__ = {"step": props.IntProperty(options={"HIDDEN"})}
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        settings = shown_settings(context)
+        place = min(max(settings.active_source + self.step, 0), len(settings.sources) - 1)
+        settings.sources.move(settings.active_source, place)
+        settings.active_source = place
+
+
+CLASSES = (AddFiles, AddImage, AddSelected, RemoveSource, MoveSource)
