@@ -1,10 +1,26 @@
 """A request for a morph through two or more keys."""
 
+import math
 from dataclasses import dataclass
-from typing import ClassVar
+from pathlib import PurePath
+from typing import Any, ClassVar
 
-from .options import option
+from .errors import InputError
+from .file_kinds import MESHES, VIDEOS
+from .options import option, suggestion
 from .request import Request
+
+MOST_KEYS = 32
+MOST_PINS = 256
+
+
+@dataclass(frozen=True)
+class Pin:
+    """On a picture, a place is (x, y) in 0..1 from the top left. On a mesh it is (x, y, z), in its file's space."""
+
+    at: tuple[float, ...]  # on the first key
+    to: tuple[float, ...] | None = None  # where that point is on `key`; without it, the point stays where it is
+    key: int = 2  # counted from one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,3 +33,80 @@ class MorphRequest(Request):
         "keep ends on each key where it stands; fit brings the keys to one scale and ground first",
         choices=("auto", "keep", "fit"),
     )
+    frames: int = option(24, "Frames", "From each key to the next, at 24 a second", between=(2, 2400))
+    stiffness: float = option(0.5, "Stiffness", "Higher keeps the form; lower follows the keys closer", between=(0, 1))
+    keep_volume: float = option(1.0, "Keep Volume", "How firmly the body keeps its bulk on the way", between=(0, 1))
+    loop: bool = option(False, "Loop", "Go on from the last key back to the first")
+    blend_colours: bool = option(False, "Blend Colours", "Fade toward each later key's colours")
+    motion: str = option(
+        "geometric",
+        "In-betweens",
+        "geometric turns and stretches each part evenly; net refines that with TwoSquared's velocity net",
+        choices=("geometric", "net"),
+        advanced=True,
+    )
+    chain: str = option(
+        "carry",
+        "Through Keys",
+        "carry moves the first key's mesh throughout; restart swaps to each key's own mesh",
+        choices=("carry", "restart"),
+        advanced=True,
+    )
+    tolerance: float = option(
+        0.0,
+        "Bake Tolerance",
+        "How far the shape keys may stray from the motion, in percent of the subject's size; 0 goes by Quality",
+        between=(0.01, 10),
+        advanced=True,
+    )
+    masks: str = option(
+        "",
+        "Masks",
+        "A folder of masks, white on the subject, each named like its picture or by the key's number",
+        file=True,
+        advanced=True,
+    )
+    attach: str = option("", "Attach", "A mesh file of things that ride along, such as a hat", file=True, advanced=True)
+    pins: tuple[Pin, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 2 <= len(self.inputs) <= MOST_KEYS:
+            raise InputError(
+                f"A morph takes 2 to {MOST_KEYS} keys, not {len(self.inputs)}.", "Give pictures or meshes."
+            )
+        suffixes = [PurePath(path).suffix.lower() for path in self.inputs]
+        if len({suffix in MESHES for suffix in suffixes}) > 1:
+            raise InputError(
+                "Some keys are meshes and some are not.", f"Give only pictures, or only {', '.join(MESHES)} files."
+            )
+        if any(suffix in VIDEOS and suffix != ".gif" for suffix in suffixes):
+            raise InputError("A video cannot be a key.", "Save the frames that you want as pictures.")
+        if self.masks and self.from_meshes:
+            raise InputError("Masks are for pictures, and these keys are meshes.", "Leave out --masks.")
+        if not isinstance(self.pins, list | tuple) or len(self.pins) > MOST_PINS:
+            raise InputError(f"The pins must be a list of at most {MOST_PINS}.")
+        object.__setattr__(self, "pins", tuple(self._checked(pin, number + 1) for number, pin in enumerate(self.pins)))
+
+    @property
+    def from_meshes(self) -> bool:
+        return PurePath(self.inputs[0]).suffix.lower() in MESHES
+
+    def _checked(self, pin: Any, number: int) -> Pin:
+        given = vars(pin) if isinstance(pin, Pin) else pin
+        if not isinstance(given, dict) or "at" not in given:
+            raise InputError(f"Pin {number} does not say where it is.", 'Write it as {"at": [...], "to": [...]}.')
+        for name in given.keys() - {"at", "to", "key"}:
+            raise InputError(f"Pin {number} has no field {name!r}.", suggestion(str(name), ("at", "to", "key")))
+        key, to = given.get("key", 2), given.get("to")
+        if type(key) is not int or not 2 <= key <= len(self.inputs):
+            raise InputError(f"Pin {number} leads to key {key!r}.", f"Choose a key from 2 to {len(self.inputs)}.")
+        return Pin(self._place(given["at"], number), None if to is None else self._place(to, number), key)
+
+    def _place(self, place: Any, number: int) -> tuple[float, ...]:
+        numbers = isinstance(place, list | tuple) and all(isinstance(each, int | float) for each in place)
+        if self.from_meshes and not (numbers and len(place) == 3 and all(map(math.isfinite, place))):
+            raise InputError(f"Pin {number} has the place {place!r}.", "On a mesh, give [x, y, z].")
+        if not self.from_meshes and not (numbers and len(place) == 2 and all(0 <= each <= 1 for each in place)):
+            raise InputError(f"Pin {number} has the place {place!r}.", "On a picture, give [x, y], each from 0 to 1.")
+        return tuple(map(float, place))

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from ...contract.arrays import Floats
+from ...contract.arrays import Floats, Mask
 from .networks import fastest_precision, load, network_input
 
 
@@ -28,6 +28,15 @@ class Dino:
         keys = block.attention.k_proj(normed[1:]).view(len(normed) - 1, heads, -1).float()
         attention = (torch.einsum("hc,nhc->hn", query, keys) / query.shape[1] ** 0.5).softmax(1).mean(0)
         return _joined(states, grid, layers).numpy(), attention.view(grid).numpy()
+
+    @torch.no_grad()
+    def subject_tokens(self, colours: Floats, wanted: Mask, layers: tuple[int, ...]) -> Floats:
+        """(wanted patches, 384 a layer). The network sees no other patch, so an empty background costs nothing."""
+        state = self._model.embeddings(network_input(colours, wanted.shape).to(self._model.dtype))
+        states = [state[:, torch.cat([torch.tensor([True]), torch.from_numpy(wanted).ravel()])]]
+        for block in self._model.encoder.layer[: max(layers)]:
+            states.append(block(states[-1]))
+        return _joined(tuple(states), (1, int(wanted.sum())), layers)[0].numpy()
 
     @torch.no_grad()
     def _states(self, colours: Floats, grid: tuple[int, int]) -> tuple[torch.Tensor, ...]:

@@ -1,0 +1,62 @@
+"""Geometric in-betweens: every edge turns and stretches evenly, and one Poisson solve joins the edges up."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
+from scipy.spatial.transform import Rotation
+
+from ...contract.arrays import Floats
+from .graph import Graph
+from .rotations import nearest_rotations, turned
+
+_UNDONE = 0.06  # a link between parts that changes by this much of the shape's size holds nothing together
+
+
+class Inbetweens:
+    """From one pose of a proxy to another, each given by its points and their rotations from the rest pose."""
+
+    def __init__(self, proxy: Graph, start: tuple[Floats, Floats], end: tuple[Floats, Floats]) -> None:
+        self._proxy, self._ends = proxy, (start[0], end[0])
+        relative = end[1] @ start[1].transpose(0, 2, 1)
+        overall = Rotation.from_matrix(nearest_rotations(np.einsum("n,nij->ij", proxy.shares, relative)))
+        self._overall = overall.as_rotvec()
+        self._turns = _continuous_turns(proxy, overall.inv() * Rotation.from_matrix(relative, assume_valid=True))
+        first, last = proxy.spans(start[0]), proxy.spans(end[0])
+        self._spans = first[:, None], turned(relative[proxy.edges].transpose(0, 1, 3, 2), last[:, None])
+
+        change = np.linalg.norm(self._spans[1] - self._spans[0], axis=2).mean(1) / proxy.size
+        bend = np.linalg.norm(proxy.spans(self._turns), axis=1)
+        self._holds = np.where(proxy.loose, 0.02 / (1 + (change / 0.01) ** 2) * (change < _UNDONE), 1 / (1 + bend**2))
+        bodies = csgraph.connected_components(proxy.matrix(self._holds), directed=False)[1]
+        weights = proxy.areas / np.bincount(bodies, proxy.areas)[bodies]
+        self._bodies, self._centring = bodies, sparse.csr_matrix((weights, (bodies, np.arange(len(bodies)))))
+        grounded = np.zeros(len(bodies))
+        grounded[np.unique(bodies, return_index=True)[1]] = 1
+        self._solver = splu((proxy.laplacian(self._holds) + sparse.diags(grounded)).tocsc())
+
+    def __call__(self, time: float) -> Floats:
+        rotations = (
+            Rotation.from_rotvec(time * self._overall).as_matrix()
+            @ Rotation.from_rotvec(time * self._turns).as_matrix()
+        )
+        spans = turned(rotations[self._proxy.edges], (1 - time) * self._spans[0] + time * self._spans[1]).mean(1)
+        points = self._solver.solve(self._proxy.incidence.T @ (self._holds[:, None] * spans))
+        straight = (1 - time) * self._ends[0] + time * self._ends[1]
+        return points + (self._centring @ (straight - points))[self._bodies]  # each body's centre moves in a line
+
+
+def _continuous_turns(proxy: Graph, rotations: Rotation) -> Floats:
+    """Rotation vectors that neighbours agree on, so that a tail which curls past half a turn does not snap."""
+    quaternions = rotations.as_quat(canonical=True)
+    agreement = np.abs((quaternions[proxy.edges[:, 0]] * quaternions[proxy.edges[:, 1]]).sum(1))
+    tree = csgraph.minimum_spanning_tree(proxy.matrix((1.001 - agreement) * ~proxy.loose))
+    for part in np.unique(proxy.parts[quaternions[:, 3] < 0.5]):
+        members = np.flatnonzero(proxy.parts == part)
+        order, parents = csgraph.breadth_first_order(tree, members[quaternions[members, 3].argmax()], directed=False)
+        for point in order[1:]:
+            if quaternions[point] @ quaternions[parents[point]] < 0:
+                quaternions[point] *= -1
+    quaternions[quaternions[:, 3] < -0.8] *= -1  # near a full turn the axis is noise
+    sines = np.linalg.norm(quaternions[:, :3], axis=1, keepdims=True)
+    return quaternions[:, :3] * 2 * np.arctan2(sines, quaternions[:, 3:]) / (sines + 1e-12)

@@ -1,0 +1,112 @@
+"""A closed, textured body from a cut-out: each layer's sheet, blown up to both sides."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import igl
+import numpy as np
+from scipy.spatial import KDTree
+
+from ....contract.arrays import Floats, Ints, Mask
+from ....contract.errors import InputError
+from ....presets.morph_qualities import MorphQuality
+from ...media.meshes import Material, Mesh, Part, face_normals, vertex_normals
+from ...models.networks import PATCH
+from ..graph import joined, link_parts, surface_graph
+from ..rotations import unit
+from ..shape import Shape, View
+from .cutout import Cutout
+from .layers import Layer
+from .sheets import Sheet, sampled, triangulate
+from .textures import paint
+
+
+@dataclass(frozen=True, eq=False)
+class PictureShape(Shape):
+    """The proxy is the flat sheet. The mesh is the sheet's points twice: the front's, then the back's."""
+
+    flat: ClassVar[bool] = True
+
+    cutout: Cutout
+    faces: Ints  # of the sheet
+    rim: Mask
+    shown: Mask  # the points that no nearer layer hides
+    middles: Floats  # z, halfway from front to back
+    heights: Floats  # half the thickness
+    patches: int
+
+    def views(self) -> Iterator[View]:
+        crop = self.cutout.crop(self.cutout.zoom_for(self.patches * PATCH**2, 56 * PATCH), PATCH, PATCH)
+        yield View(crop.on_grey, crop.mask, crop.window.to_pixels(self.proxy.points), self.shown.astype(float))
+
+    def posed(self, points: Floats, keep_volume: float) -> tuple[Floats, Floats]:
+        """What covers less of the picture than it did has turned into depth, and so grows thicker."""
+        areas = np.bincount(self.faces.ravel(), np.abs(face_normals(points, self.faces)[:, 2]).repeat(3) / 3)
+        rest, now = self.proxy.smoothed(np.c_[self.proxy.areas, areas], 40).T
+        heights = self.heights * (rest / now).clip(0.6, 1.6) ** keep_volume
+        vertices = _both_sides(points, self.middles, heights)
+        return vertices, _normals(vertices, self.mesh.faces, self.rim)
+
+    def nearest(self, place: Floats) -> tuple[int, Floats]:
+        size = np.array([self.cutout.picture.width, self.cutout.picture.height])
+        point = self.cutout.window.to_world(place[None] * size)[0]
+        shown = np.flatnonzero(self.shown)
+        return int(shown[np.linalg.norm(self.proxy.points[shown] - point, axis=1).argmin()]), point
+
+    @cached_property
+    def outward(self) -> Floats:
+        """(n, 3): the outline's normals, and zero within it."""
+        edges, sums = np.asarray(igl.boundary_facets(self.faces)[0]), np.zeros_like(self.proxy.points)
+        along = self.proxy.points[edges[:, 1]] - self.proxy.points[edges[:, 0]]
+        np.add.at(sums, edges, np.cross(along, [0, 0, 1])[:, None])
+        return unit(sums)
+
+
+def inflate(
+    name: str, cutout: Cutout, layers: list[Layer], relief: Floats | None, quality: MorphQuality
+) -> PictureShape:
+    """`relief` is how near each pixel of the working crop is, in pixels."""
+    crop = cutout.working
+    spacing = float(np.sqrt(crop.mask.sum() / (0.4 * quality.proxy_points)))
+    made = [(layer, sheet) for layer in layers if (sheet := triangulate(layer.alpha, spacing))]
+    if not made:
+        raise InputError(f"The subject of {name} is too thin to give a body.", "Crop the picture closer, or mask it.")
+    layers, sheets = [layer for layer, _ in made], [sheet for _, sheet in made]
+    starts = np.cumsum([0, *(len(sheet.pixels) for sheet in sheets)])
+    places = [crop.window.to_world(sheet.pixels) for sheet in sheets]
+    faces = np.concatenate([sheet.faces + start for sheet, start in zip(sheets, starts, strict=False)])
+    rim, heights = np.concatenate([s.rim for s in sheets]), np.concatenate([s.heights for s in sheets])
+    shown = np.concatenate([sampled((crop.mask & ~layer.shown) * 1.0, sheet.pixels) < 0.5 for layer, sheet in made])
+
+    proxy = surface_graph(np.concatenate(places), faces)
+    for (layer, sheet), start in zip(made[1:], starts[1:], strict=False):
+        joint = np.flatnonzero(sampled(layer.joint * 1.0, sheet.pixels) > 0.5)
+        under = KDTree(sheets[0].pixels).query(sheet.pixels[joint], 2)[1]
+        proxy = joined(proxy, np.c_[(joint + start).repeat(2), under.ravel()], loose=False)
+    proxy = link_parts(proxy, spacing * crop.window.step)
+
+    middles, heights = _middles(sheets, relief) * crop.window.step, heights * crop.window.step
+    image, front, back = paint(cutout, layers, places)
+    vertices, closed = _both_sides(proxy.points, middles, heights), np.r_[faces, faces[:, ::-1] + len(rim)]
+    material = Material("Picture", textures={"baseColorTexture": image}, unlit=True)
+    mesh = Mesh((Part(vertices, closed, material, np.r_[front, back], normals=_normals(vertices, closed, rim)),))
+    facing = np.tile([0.0, 0.0, 1.0], (len(rim), 1))
+    return PictureShape(name, mesh, proxy, facing, cutout, faces, rim, shown, middles, heights, quality.picture_patches)
+
+
+def _middles(sheets: list[Sheet], relief: Floats | None) -> Floats:
+    return np.zeros(sum(len(sheet.pixels) for sheet in sheets))
+
+
+def _both_sides(points: Floats, middles: Floats, heights: Floats) -> Floats:
+    return np.c_[np.tile(points[:, :2], (2, 1)), np.r_[middles + heights, middles - heights]]
+
+
+def _normals(vertices: Floats, faces: Ints, rim: Mask) -> Floats:
+    """Smooth across the seam between front and back."""
+    sides = vertex_normals(vertices, faces).reshape(2, -1, 3)
+    seam = sides[:, rim].sum(0)
+    sides[:, rim] = np.where(seam.any(1, keepdims=True), unit(seam), sides[0, rim])
+    return sides.reshape(-1, 3)

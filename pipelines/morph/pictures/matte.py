@@ -1,0 +1,153 @@
+"""Finds a picture's subject."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from ....contract.arrays import Floats, Mask
+from ....contract.errors import InputError
+from ...job import Job
+from ...media.filling import spread
+from ...media.pictures import Picture, read_picture, resized
+from ...models.dino import Dino
+from ...models.networks import token_grid
+
+_LAYERS = (9, 12)
+_WORKING_SIZE = 640
+_SPECK = 0.004  # of the subject's area: smaller islands are dirt
+
+
+def find_matte(picture: Picture, name: str, mask: Path | None, job: Job) -> Floats:
+    """By the artist's mask, else by the picture's alpha, else by what DINOv2 attends to."""
+    if mask is not None:
+        alpha = _read_mask(mask, picture)
+    elif picture.alpha is not None and (picture.alpha < 0.5).mean() > 0.02:  # more than rounded corners
+        alpha = picture.alpha
+    else:
+        weights, small = job.weights("features"), picture.within(_WORKING_SIZE).colours
+        found = job.cached("matte", (small, weights.name), lambda: {"alpha": _segment(small, Dino(weights), job)})
+        alpha = resized(found["alpha"], picture.width, picture.height)
+    kept = _without_specks(alpha > 0.5, _SPECK / 4)
+    if kept.sum() < 64:
+        raise InputError(f"No subject was found in {name}.", "Cut the subject out, or give a mask that is white on it.")
+    return (alpha * (cv2.dilate(kept.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0)).astype(np.float32)
+
+
+def _read_mask(path: Path, picture: Picture) -> Floats:
+    mask = read_picture(path)
+    if abs(np.log(mask.width / mask.height * picture.height / picture.width)) > 0.02:
+        raise InputError(f"The mask {path} is not the shape of its picture.", "Paint it over the whole picture.")
+    return resized(mask.colours.mean(2) if mask.alpha is None else mask.alpha, picture.width, picture.height)
+
+
+def _segment(colours: Floats, dino: Dino, job: Job) -> Floats:
+    height, width = colours.shape[:2]
+    if np.ptp(colours, axis=(0, 1)).max() < 0.02:
+        return np.zeros((height, width), np.float32)
+    tokens, attention = dino.tokens_and_attention(colours, token_grid(colours.shape, 640), _LAYERS)
+    job.advance(0)
+    backdrop = _against_backdrop(colours)
+    if backdrop is not None:
+        seeds = resized(ndimage.binary_fill_holes(backdrop > 0.5).astype(np.float32), *attention.shape[::-1])
+        belief = tokens @ _classifier(tokens, seeds > 0.8, seeds == 0)
+        return _cut_from_backdrop(backdrop, resized(belief, width, height))
+    weights, subject = _attended(tokens, attention)
+    belief = resized(tokens @ weights, width, height)
+    rows, columns = _box(resized(subject.astype(np.float32), width, height) > 0.5, 0.08)
+    crop = colours[rows, columns]
+    closer = dino.tokens(crop, token_grid(crop.shape, 1100), _LAYERS).numpy()
+    job.advance(0)
+    rough = resized(belief[rows, columns], *closer.shape[1::-1])
+    for _ in range(2):
+        rough = closer @ _classifier(closer, rough > 0.4, rough < -0.4)
+    alpha = np.zeros((height, width), np.float32)
+    alpha[rows, columns] = _cut_by_colour(crop, resized(rough, *crop.shape[1::-1]), len(crop) / len(closer))
+    return alpha
+
+
+def _classifier(tokens: Floats, inside: Mask, outside: Mask) -> Floats:
+    """Ridge regression: tokens times this are near 1 on the subject and near -1 elsewhere."""
+    examples = np.r_[tokens[inside], tokens[outside]]
+    labels = np.r_[np.ones(inside.sum()), -np.ones(outside.sum())].astype(np.float32)
+    ridge = (0.5 * len(examples) + 1) * np.eye(examples.shape[1], dtype=np.float32)
+    return np.linalg.solve(examples.T @ examples + ridge, examples.T @ labels)
+
+
+def _attended(tokens: Floats, attention: Floats) -> tuple[Floats, Mask]:
+    attention = ndimage.median_filter(attention, 3)  # lone bright patches are the network's scratch space
+    inside, outside = attention > np.quantile(attention, 0.93), attention < np.quantile(attention, 0.4)
+    weights = _classifier(tokens, inside, outside)
+    for _ in range(3):
+        belief = tokens @ weights
+        weights = _classifier(tokens, belief > 0.2, belief < -0.4)
+    return weights, _without_specks(tokens @ weights > 0, 0.1)
+
+
+def _against_backdrop(colours: Floats) -> Floats | None:
+    """How clearly each pixel differs from a plain or softly graded backdrop (0.5: just), if there is such a one."""
+    inset = max(colours.shape) // 100 + 1  # past any thin frame
+    inner = np.ascontiguousarray(colours[inset:-inset, inset:-inset])
+    if min(inner.shape[:2]) < 8:
+        return None
+    soft = cv2.GaussianBlur(inner, (0, 0), 1)
+    slope = np.hypot(*(np.abs(np.gradient(soft, axis=axis)).max(2) for axis in (0, 1)))
+    border = np.pad(np.zeros(np.array(slope.shape) - 2, bool), 1, constant_values=True)
+    if np.quantile(slope[border], 0.6) > 0.003:
+        return None
+    regions = cv2.connectedComponents((slope < 0.005).astype(np.uint8), connectivity=4)[1]
+    contact = np.bincount(regions[border], minlength=2)[1:]
+    if contact.max() < 0.5 * border.sum():
+        return None
+    flat = cv2.erode((regions == contact.argmax() + 1).astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    # Only what is far from any detail is surely backdrop: a pale subject melts into it here and there.
+    clear = cv2.morphologyEx(flat.astype(np.uint8), cv2.MORPH_OPEN, np.ones((4 * inset + 1,) * 2, np.uint8)) > 0
+    if clear.mean() < 0.15:
+        return None
+    difference = np.abs(inner - cv2.GaussianBlur(spread(soft, clear), (0, 0), 3)).max(2)
+    least = max(0.04, 3 * float(np.quantile(difference[clear], 0.95)))
+    # Where contrast is strong, the true edge lies well up its slope.
+    level = np.maximum(least, 0.25 * cv2.dilate(difference, np.ones((3, 3), np.uint8)))
+    return np.pad((0.5 * difference / level).clip(0, 1), inset, "edge")
+
+
+def _cut_from_backdrop(contrast: Floats, belief: Floats) -> Floats:
+    """Highlights in the backdrop's colour belong to the subject; gaps between its limbs do not."""
+    subject = _without_specks(contrast > 0.5, _SPECK)
+    closed = cv2.morphologyEx(subject.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
+    count, gaps = cv2.connectedComponents((~closed).astype(np.uint8), connectivity=4)
+    filled = np.asarray(ndimage.mean(belief, gaps, np.arange(count))) > 0.55
+    inside = closed | filled[gaps]
+    solid = cv2.erode(inside.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    near = cv2.dilate(inside.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return np.where(solid, 1, contrast * near).astype(np.float32)
+
+
+def _cut_by_colour(colours: Floats, belief: Floats, patch: float) -> Floats:
+    """GrabCut, which may move the network's outline by about a patch."""
+    subject = _without_specks(belief > 0, 0.02)
+    if not subject.any() or subject.all():
+        return subject.astype(np.float32)
+    within, beyond = (cv2.distanceTransform(side.astype(np.uint8), cv2.DIST_L2, 5) for side in (subject, ~subject))
+    labels = np.where(subject, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(np.uint8)
+    spine = (within >= cv2.dilate(within, np.ones((5, 5), np.uint8))) & (belief > 0.6)
+    labels[(within > 1.5 * patch) | spine] = cv2.GC_FGD
+    labels[(beyond > 1.5 * patch) | ((beyond > 0.5 * patch) & (belief < -0.8))] = cv2.GC_BGD
+    cv2.setRNGSeed(0)
+    models = np.zeros((1, 65)), np.zeros((1, 65))
+    cv2.grabCut((colours * 255).astype(np.uint8), labels, (0, 0, 1, 1), *models, 2, cv2.GC_INIT_WITH_MASK)
+    cut = _without_specks(labels % 2 == 1, 0.02)
+    cut = ~_without_specks(~cut, 0.002 * cut.sum() / max((~cut).sum(), 1))
+    return cv2.GaussianBlur(cut.astype(np.float32), (0, 0), 1)
+
+
+def _box(mask: Mask, margin: float) -> tuple[slice, slice]:
+    left, top, width, height = cv2.boundingRect((mask | ~mask.any()).astype(np.uint8))
+    pad = round(margin * max(width, height)) + 2
+    return slice(max(top - pad, 0), top + height + pad), slice(max(left - pad, 0), left + width + pad)
+
+
+def _without_specks(mask: Mask, share: float) -> Mask:
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    return mask & (stats[:, cv2.CC_STAT_AREA] >= share * mask.sum())[labels]

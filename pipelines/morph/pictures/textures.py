@@ -1,0 +1,62 @@
+"""Paints the front and the unseen back of each layer, side by side in one image."""
+
+import cv2
+import numpy as np
+from PIL import Image
+from scipy.spatial import KDTree
+
+from ....contract.arrays import Floats, Mask
+from ...media.filling import spread
+from ...media.pictures import resized
+from .cutout import Cutout, Window
+from .layers import Layer
+
+_WIDEST = 8192  # pixels, which every graphics card takes
+
+
+def paint(cutout: Cutout, layers: list[Layer], places: list[Floats]) -> tuple[Image.Image, Floats, Floats]:
+    """The image, and the front and back UVs of each layer's points in the world."""
+    working = cutout.working
+    spans = sum(np.ptp(points[:, 0]) for points in places) / cutout.window.step
+    sharp = cutout.crop(min(1.0, 0.45 * _WIDEST / spans), 4)
+    tiles, fronts, backs, left = [], [], [], 0
+    for layer, points in zip(layers, places, strict=True):
+        pixels = sharp.window.to_pixels(points)
+        low, high = (pixels.min(0) - 3).clip(0).astype(int), (pixels.max(0) + 4).astype(int)
+        box = np.s_[low[1] : high[1], low[0] : high[0]]
+        shown = _regridded(layer.shown | ~working.mask, working.window, sharp.window, sharp.alpha.shape)[box] > 0.5
+        own = _regridded(layer.alpha, working.window, sharp.window, sharp.alpha.shape)[box] > 0.5
+        pure = shown & (sharp.alpha[box] > 0.9)  # the outline's own pixels are mixed with the background
+        front = spread(sharp.colours[box], pure if pure.any() else sharp.alpha[box] >= 0)
+        tiles += [front, _back(front, own)]
+        fronts.append(pixels - low + [left, 0])
+        backs.append(fronts[-1] + [front.shape[1], 0])
+        left += 2 * front.shape[1]
+    height = max(map(len, tiles))
+    atlas = np.hstack([np.pad(tile, [(0, height - len(tile)), (0, 0), (0, 0)], "edge") for tile in tiles])
+    image = Image.fromarray((atlas * 255).round().clip(0, 255).astype(np.uint8))
+    return image, np.concatenate(fronts) / image.size, np.concatenate(backs) / image.size
+
+
+def _regridded(values: Floats, old: Window, new: Window, shape: tuple[int, ...]) -> Floats:
+    zoom, corner = new.step / old.step, old.to_pixels(new.to_world(np.full((1, 2), 0.5)))[0] - 0.5
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(values.astype(np.float32), np.c_[zoom * np.eye(2), corner], shape[::-1], flags=flags)
+
+
+def _back(front: Floats, own: Mask) -> Floats:
+    """Coat, cloth and stripes reach the outline and so go on round the back. Eyes, visors and buttons do not."""
+    height, width = own.shape
+    zoom = min(1.0, float(np.sqrt(12_000 / max(own.sum(), 1))))
+    size = max(round(width * zoom), 2), max(round(height * zoom), 2)
+    colours, inside = resized(front, *size), resized(own.astype(np.float32), *size) > 0.5
+    depth = cv2.distanceTransform(np.pad(inside, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    side, middle = inside & (depth <= 4), depth > 4
+    if side.sum() < 50 or not middle.any():
+        return front
+    rare = np.zeros(inside.shape, np.uint8)
+    rare[middle] = KDTree(colours[side]).query(colours[middle], [side.sum() // 50 + 1])[0][:, 0] > 0.12
+    rare = cv2.dilate(cv2.morphologyEx(rare, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)), np.ones((5, 5), np.uint8))
+    erased = (rare > 0) & middle
+    cover = resized(cv2.GaussianBlur(erased.astype(np.float32), (0, 0), 1), width, height)[..., None]
+    return front * (1 - cover) + cover * resized(spread(colours, inside & ~erased), width, height)
