@@ -1,0 +1,141 @@
+"""Reads videos, image sequences and photo sets: upright, in square pixels, and in the order that a person expects."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from ...contract.arrays import Bytes
+from ...contract.errors import InputError
+from ...contract.file_kinds import PICTURES, VIDEOS
+from ..threads import THREADS, side_by_side
+from .pictures import LEAST_SIDE, fitted_size, read_picture, resized
+
+MOST_FRAMES = 20_000  # eleven minutes at 30 frames a second
+
+
+class Frame(NamedTuple):
+    number: int  # among all the frames or files, from 0
+    seconds: float
+    pixels: Bytes  # (height, width, 3) sRGB, or (height, width) for a thumbnail
+    file: str | None = None
+    focal: float | None = None  # over the long side, if the file tells
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+
+    def __len__(self) -> int:
+        """As far as the file's header tells."""
+        with self._stream() as stream:
+            seconds = (stream.container.duration or 0) / av.time_base
+            return max(stream.frames or round(seconds * (stream.average_rate or 0)), 1)
+
+    def frames(self, long_side: int, numbers: Collection[int]) -> Iterator[Frame]:
+        wanted, converter = set(numbers), VideoReformatter()
+        for number, seconds, frame, size in self._decoded(long_side):
+            if number in wanted:
+                pixels = resized(converter.reformat(frame, format="rgb24").to_ndarray(), *size)
+                yield Frame(number, seconds, _upright(pixels, frame))
+                wanted.remove(number)
+            if not wanted:
+                return
+
+    def thumbnails(self, long_side: int) -> Iterator[Frame]:
+        """Every frame, in grey."""
+        converter = VideoReformatter()
+        for number, seconds, frame, size in self._decoded(long_side):
+            pixels = converter.reformat(frame, *size, "gray", interpolation="AREA", threads=1).to_ndarray()
+            yield Frame(number, seconds, _upright(pixels, frame))
+
+    def _decoded(self, long_side: int) -> Iterator[tuple[int, float, Any, tuple[int, int]]]:
+        with self._stream() as stream:
+            width, height = round(stream.width * (stream.sample_aspect_ratio or 1)), stream.height
+            size = fitted_size(width, height, long_side)
+            if min(width, height) < LEAST_SIDE or max(size) > 6 * min(size):
+                raise InputError(f"{self.path} is too small or narrow to use: {width} x {height}.", "Use a larger one.")
+            stream.thread_type = "AUTO"
+            for number, frame in enumerate(stream.container.decode(stream)):
+                _check_length(number + 1)
+                yield number, frame.time or 0.0, frame, size
+
+    @contextmanager
+    def _stream(self) -> Iterator[Any]:
+        try:
+            with self.path.open("rb") as file, av.open(file, "r") as container:
+                if (stream := container.streams.best("video")) is None:
+                    raise InputError(f"{self.path} holds no picture.", "Choose a file with a video track.")
+                yield stream
+        except av.FFmpegError as error:
+            raise InputError(f"{self.path} is damaged, or not a video.", "Export it again as H.264 MP4.") from error
+
+
+@dataclass(frozen=True)
+class PictureFiles:
+    paths: tuple[Path, ...]
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def frames(self, long_side: int, numbers: Collection[int]) -> Iterator[Frame]:
+        def read(number: int) -> Frame:
+            picture = read_picture(self.paths[number], long_side)
+            pixels = cv2.convertScaleAbs(picture.colours, alpha=255)
+            return Frame(number, float(number), pixels, self.paths[number].name, picture.focal)
+
+        ordered = sorted(numbers)
+        for first in range(0, len(ordered), THREADS):
+            yield from side_by_side(read, ordered[first : first + THREADS])
+
+    def thumbnails(self, long_side: int) -> Iterator[Frame]:
+        for frame in self.frames(long_side, range(len(self))):
+            yield frame._replace(pixels=cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY))
+
+
+Footage = Video | PictureFiles
+
+
+def open_footage(inputs: Sequence[Path]) -> Footage:
+    """One video, or pictures. A folder stands for the pictures in it, or else for its video."""
+    paths = sorted({path for each in inputs for path in (_contents(each) if each.is_dir() else [each])}, key=_natural)
+    if not any(path.suffix.lower() in VIDEOS for path in paths):
+        footage = PictureFiles(tuple(paths))
+    elif len(paths) == 1:
+        footage = Video(paths[0])
+    else:
+        raise InputError("A video cannot be combined with other files.", "Give one video, or only pictures.")
+    _check_length(len(footage))
+    return footage
+
+
+def _contents(folder: Path) -> list[Path]:
+    files = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")]
+    for suffixes in (PICTURES, VIDEOS):
+        if found := [path for path in files if path.suffix.lower() in suffixes]:
+            return found
+    raise InputError(f"{folder} holds no pictures and no video.", "Choose the folder that has the files themselves.")
+
+
+def _natural(path: Path) -> tuple[list[Any], Path]:
+    """frame9 comes before frame10."""
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], path
+
+
+def _check_length(frames: int) -> None:
+    if frames > MOST_FRAMES:
+        raise InputError(
+            f"The footage is past the limit of {MOST_FRAMES} frames.", "Trim it to the part that you need."
+        )
+
+
+def _upright(pixels: Bytes, frame: Any) -> Bytes:
+    return np.rot90(pixels, round(frame.rotation / 90)).copy()

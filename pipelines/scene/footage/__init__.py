@@ -1,0 +1,1 @@
+"""Gaussians from a video, an image sequence or photos."""

@@ -1,0 +1,129 @@
+"""Finds a video camera's motion from its tracks, starting from a preset move or from nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ....contract.arrays import Floats
+from ....presets.camera_moves import CameraMove
+from .adjustment import PIXEL, Fit, Motion, adjust, rays
+from .tracks import Tracks
+
+USUAL_FOCAL = 1.0  # over the long side: 53 degrees
+_SETTLING = (8, 8, 8, 8, 3, 3, 3, 3, 1.5, 1.5, 1.5)  # tolerances in pixels, one a step
+_POLISHING = (2, 2, 1, 1, 1, 1)
+_SEED_FRAMES, _WINDOW = 7, 8
+_SEEDS = [{name: sign * 10} for name in ("orbit_right", "orbit_up") for sign in (1, -1)] + [
+    {name: sign * 0.1} for name in ("right", "up", "forward") for sign in (1, -1)
+]
+
+
+def find_motion(
+    tracks: Tracks, frames: int, preset: Floats | None, focal: float | None, advance: Callable[[float], None]
+) -> Fit:
+    """`preset` holds world-to-camera poses to start from. It is dropped if the tracks tell another story."""
+    guess, start = None if focal else USUAL_FOCAL, focal or USUAL_FOCAL
+    few = tracks[tracks.track % 3 == 0] if len(tracks) > 300 * frames else tracks
+    grown = adjust(_open(few), _grown(_open(few), frames, start, advance), _SETTLING[4:], guess)
+    fits = [adjust(few, _closed(few, grown), _SETTLING, guess) if few.closing.any() else grown]
+    advance(0.7)
+    if preset is not None:
+        fits.append(adjust(few, Motion(preset, start), _SETTLING, guess))
+    advance(0.85)
+    return adjust(tracks, min(fits, key=lambda fit: fit.cost(2 * PIXEL)).motion, _POLISHING, guess)
+
+
+def find_turn(tracks: Tracks, fit: Fit, focal: float | None) -> Fit:
+    """The best fit by a camera that turns on the spot."""
+    poses, start = np.tile(np.eye(4), (len(fit.motion.poses), 1, 1)), focal or USUAL_FOCAL
+    directions = rays(tracks.place, start)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    steps = np.flatnonzero((np.diff(tracks.track) == 0) & (np.diff(tracks.frame) == 1))
+    for frame in range(1, len(poses)):
+        own = steps[tracks.frame[steps] == frame - 1]
+        left, _, right = np.linalg.svd(directions[own + 1].T @ directions[own])
+        poses[frame, :3, :3] = left * (1, 1, np.linalg.det(left @ right)) @ right @ poses[frame - 1, :3, :3]
+    return adjust(tracks, Motion(poses, start), _SETTLING[2:], None if focal else USUAL_FOCAL, shifting=False)
+
+
+def _open(tracks: Tracks) -> Tracks:
+    return tracks[~tracks.closing].repeated()
+
+
+def _between(tracks: Tracks, first: int, last: int) -> Tracks:
+    """The sightings from frame `first` to `last`, with frames counted from `first`."""
+    part = tracks[(tracks.frame >= first) & (tracks.frame <= last)].repeated()
+    return replace(part, frame=part.frame - first)
+
+
+def _grown(tracks: Tracks, frames: int, focal: float, advance: Callable[[float], None]) -> Motion:
+    """Solves the few frames with most parallax from several starts, then adds the others one by one.
+
+    Starting from no motion, or from the wrong direction, can settle on a scene that is inside out.
+    """
+    span = min(_SEED_FRAMES, frames)
+    first = max(range(0, frames - span + 1, 2), key=lambda at: _parallax(_between(tracks, at, at + span - 1)))
+    seed = _between(tracks, first, first + span - 1)
+    starts = (np.linalg.inv(CameraMove("", easing="linear", **each).poses(span)) for each in _SEEDS)  # type: ignore[arg-type]
+    best = min(
+        (adjust(seed, Motion(poses, focal), _SETTLING[1:-2]) for poses in starts), key=lambda fit: fit.cost(2 * PIXEL)
+    )
+    poses = np.tile(np.eye(4), (frames, 1, 1))
+    poses[first : first + span] = best.motion.poses
+    poses[:, :3, 3] *= max(best.nearness.mean(), 1e-3)
+    growth = [(frame, 1) for frame in range(first + span, frames)] + [(frame, -1) for frame in range(first - 1, -1, -1)]
+    for done, (frame, way) in enumerate(growth):
+        advance(0.6 * done / len(growth))
+        poses[frame] = poses[frame - way] @ np.linalg.inv(poses[frame - 2 * way]) @ poses[frame - way]
+        low, high = sorted((frame, int(np.clip(frame - way * (_WINDOW - 1), 0, frames - 1))))
+        part = _between(tracks, low, high)
+        part = part if way > 0 else _reversed(part)
+        moving = slice(-4, None) if way > 0 else slice(4)
+        poses[low : high + 1] = adjust(
+            part, Motion(poses[low : high + 1], focal), (20, 6, 3, 2), moving=moving
+        ).motion.poses
+        poses[frame, :3, :3] = Rotation.from_matrix(poses[frame, :3, :3]).as_matrix()  # rounding errors would compound
+    return Motion(poses @ np.linalg.inv(poses[0]), focal)
+
+
+def _reversed(tracks: Tracks) -> Tracks:
+    """With each track anchored at its other end."""
+    return tracks[np.arange(len(tracks))[::-1]]
+
+
+def _parallax(tracks: Tracks) -> float:
+    """How much of the tracks' travel is left by the best plane moving in each frame, which covers any turn."""
+    origins, total = tracks.place[tracks.anchors], 0.0
+    from_first = tracks.frame[tracks.anchors] == 0
+    for frame in range(1, tracks.frame.max(initial=0) + 1):
+        own = from_first & (tracks.frame == frame)
+        if own.sum() > 12:
+            x, y = origins[own].T
+            terms = np.c_[x, y, x * x, x * y, y * y, np.ones_like(x)]
+            left = tracks.place[own] - terms @ np.linalg.lstsq(terms, tracks.place[own])[0]
+            total += np.median(np.hypot(*left.T)) * own.sum()
+    return total
+
+
+def _closed(tracks: Tracks, fit: Fit) -> Motion:
+    """Spreads the drift along the longest loop, so that its ends, which look alike, meet."""
+    links = np.flatnonzero(tracks.closing)
+    forward = links[tracks.frame[links] > tracks.frame[links - 1]]
+    late = int(np.bincount(tracks.frame[forward]).nonzero()[0].max(initial=0))
+    own = forward[tracks.frame[forward] == late]
+    if not len(own):
+        return fit.motion
+    early, poses = int(np.median(tracks.frame[tracks.anchors[own]])), fit.motion.poses
+    to_world = np.linalg.inv(poses)
+    shares = np.interp(np.arange(len(poses)), (early, late), (0, 1))[:, None]
+    drift = Rotation.from_matrix(to_world[early, :3, :3] @ poses[late, :3, :3]).as_rotvec()
+    turns = Rotation.from_rotvec(shares * drift).as_matrix()
+    steps = np.einsum("nij,nj->ni", turns[1:], np.diff(to_world[:, :3, 3], axis=0))
+    centres = np.cumsum(np.r_[to_world[:1, :3, 3], steps], 0)
+    to_world[:, :3, :3], to_world[:, :3, 3] = (
+        turns @ to_world[:, :3, :3],
+        centres + shares * (centres[early] - centres[late]),
+    )
+    return Motion(np.linalg.inv(to_world), fit.motion.focal)

@@ -1,0 +1,64 @@
+"""A quick look at every frame: how sharp it is, how far the picture moves, and where the shots are cut."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
+from scipy.ndimage import median_filter
+
+from ....contract.arrays import Bytes, Floats
+from ...media.pictures import fitted_size, resized
+from ...media.video import Frame
+from .flow import flow_between, pixel_grid, sampled
+
+THUMBNAIL = 256  # pixels along the long side, at which sharpness is judged; motion is measured at half of it
+_UNRELATED = 0.6  # of the picture's contrast, left unexplained by flow
+_JUMP, _SUDDEN = 0.2, 3.0  # a change of this much contrast is a cut if it is this many times its neighbours'
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """One value a frame. Those that compare two frames are against the frame before, in units of the long side."""
+
+    seconds: Floats
+    sharpness: Floats
+    contrast: Floats  # mean distance from the mean, in grey levels
+    motion: Floats
+    parallax: Floats  # the motion that no turn of the camera explains
+    change: Floats  # in units of the contrast
+    unexplained: Floats  # the change that is left after following the flow
+
+    def shots(self) -> list[range]:
+        moving = np.flatnonzero(self.change > 0.1 * np.median(self.change))  # repeated frames say nothing
+        usual = np.full(len(self.change), np.inf)
+        usual[moving] = median_filter(self.change[moving], 7, mode="mirror")
+        sudden = (self.change > _JUMP) & (self.change > _SUDDEN * usual)
+        cuts = np.flatnonzero(sudden | (self.unexplained > _UNRELATED))
+        return [range(*ends) for ends in pairwise([0, *cuts.tolist(), len(self.change)])]
+
+
+def survey(thumbnails: Iterable[Frame]) -> Survey:
+    rows, earlier = [], None
+    for frame in thumbnails:
+        height, width = frame.pixels.shape
+        small = resized(frame.pixels, *np.maximum(fitted_size(width, height, THUMBNAIL // 2), 32))
+        contrast = float(abs(small - np.float32(small.mean())).mean())
+        sharpness = cv2.meanStdDev(cv2.Laplacian(frame.pixels, cv2.CV_16S))[1].item()
+        step = (0, 0, 0, 0) if earlier is None else _step(earlier, small, max(contrast, 5))
+        rows.append((frame.seconds, sharpness, contrast, *step))
+        earlier = small
+    return Survey(*np.reshape(rows, (-1, 7)).T)
+
+
+def _step(earlier: Bytes, later: Bytes, contrast: float) -> tuple[float, float, float, float]:
+    if earlier.shape != later.shape:
+        return 0, 0, np.inf, np.inf
+    flow, grid = flow_between(later, earlier, 1, 2), pixel_grid(*later.shape)
+    change, unexplained = (later.astype(np.float32) - each for each in (earlier, sampled(earlier, grid + flow)))
+    places, moves = grid[4::8, 4::8].reshape(-1, 2), flow[4::8, 4::8].reshape(-1, 2)
+    turn = cv2.findHomography(places, places + moves)[0]
+    left = moves if turn is None else places + moves - cv2.perspectiveTransform(places[None], turn)[0]
+    motion, parallax = (float(np.hypot(*each.T).mean()) / max(later.shape) for each in (moves, left))
+    return motion, parallax, *(float(abs(each - each.mean()).mean()) / contrast for each in (change, unexplained))  # type: ignore[return-value]
