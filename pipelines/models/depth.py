@@ -1,10 +1,12 @@
 """Depth, sky and ground from one picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 
 from ...contract.arrays import Floats
@@ -17,6 +19,8 @@ from . import hub
 if TYPE_CHECKING:
     from .depth_head import DepthHead
 
+_DEPTH_ANYTHING_TOKENS = 37 * 37  # the size that it was trained at
+
 
 @dataclass(frozen=True, eq=False)
 class DepthEstimate:
@@ -27,20 +31,29 @@ class DepthEstimate:
     ground: Floats  # level ground or floor
 
 
-def estimate_depth(colours: Floats, job: Job, builtin: bool = False, tokens: int = 1000) -> DepthEstimate:
-    """By Depth Anything where it can be had. The built-in head always gives the masks and where infinity lies."""
+def estimate_depth(colours: Floats, job: Job, builtin: bool = False, tokens: Sequence[int] = (1000,)) -> DepthEstimate:
+    """By Depth Anything where it can be had. The built-in head always gives the masks and where infinity lies.
+
+    The head looks once for each count of `tokens`, every other time in a mirror, and its answers are averaged.
+    """
     features = job.weights("features")
     job.credit("builtin-depth")
     better = None if builtin else _depth_anything_weights(job)
     job.figures["depth_model"] = models()["depth" if better else "builtin-depth"].title
 
     def compute() -> dict[str, Any]:
-        estimate = _by_head(colours, features, tokens)
-        if better is None:
-            return vars(estimate)
-        nearness = _by_depth_anything(colours, better, max(tokens, 1369))
-        maps = {name: resized(values, *nearness.shape[::-1]) for name, values in vars(estimate).items()}
-        return maps | {"nearness": matched(nearness, maps["nearness"])}
+        looks = [
+            _by_head(colours, features, count, mirrored=index % 2 == 1)
+            for index, count in enumerate(tokens[:1] if better else tokens)
+        ]
+        nearness = better and _by_depth_anything(colours, better, max(*tokens, _DEPTH_ANYTHING_TOKENS))
+        size = (
+            max((look.nearness for look in looks), key=np.size).shape[::-1]
+            if nearness is None
+            else nearness.shape[::-1]
+        )
+        maps = {name: np.mean([resized(vars(look)[name], *size) for look in looks], 0) for name in vars(looks[0])}
+        return maps if nearness is None else maps | {"nearness": matched(nearness, maps["nearness"])}
 
     return DepthEstimate(**job.cached("depth", (colours, tokens, features.name, better and better.name), compute))
 
@@ -64,17 +77,18 @@ def _depth_anything_weights(job: Job) -> Path | None:
         return None
 
 
-def _by_head(colours: Floats, features: Path, tokens: int) -> DepthEstimate:
+def _by_head(colours: Floats, features: Path, tokens: int, mirrored: bool) -> DepthEstimate:
     import torch
 
     from .depth_head import DETAIL, GROUND, LAYERS, NEARNESS, SKY
     from .dino import Dino
     from .networks import token_grid
 
-    grid = token_grid(colours.shape, tokens)
+    grid, colours = token_grid(colours.shape, tokens), cv2.flip(colours, 1) if mirrored else colours
     small = torch.from_numpy(resized(colours, grid[1] * DETAIL, grid[0] * DETAIL)).permute(2, 0, 1)
     with torch.no_grad():
         maps = _head()(Dino(features).tokens(colours, grid, LAYERS)[None], small[None])[0]
+    maps = maps.flip(2) if mirrored else maps
     return DepthEstimate(
         maps[NEARNESS].clamp(min=0).numpy(), maps[SKY].sigmoid().numpy(), maps[GROUND].sigmoid().numpy()
     )

@@ -1,0 +1,73 @@
+"""The artist's own depth map."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ....contract.arrays import Floats
+from ....contract.errors import InputError
+from ....contract.file_kinds import LINEAR_PICTURES
+from ...job import Job
+from ...media.float_images import read_floats
+from ...media.pictures import Picture, fitted_size, resized
+from ...models.depth import DepthEstimate, matched
+
+_EMPTY = 1e6  # renderers write a huge depth where the ray hits nothing
+
+
+def with_depth_map(estimate: DepthEstimate, path: Path, picture: Picture, long_side: int, job: Job) -> DepthEstimate:
+    """The map's shape in place of the estimate's, which tells only which way round the map is."""
+    values = _read(path, picture)
+    size = fitted_size(*values.shape[::-1], long_side)
+    values = cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    estimate = DepthEstimate(**{name: resized(each, *size) for name, each in vars(estimate).items()})
+    inside = np.isfinite(values) & (values > 0) & (values < _EMPTY)
+    if inside.mean() < 0.01 or np.ptp(values[np.isfinite(values)]) == 0:
+        raise InputError(f"{path} holds no depth: it is one flat value.", "Export the depth pass again.")
+    agreement = _rank_agreement(values[inside], estimate.nearness[inside])
+    if abs(agreement) < 0.15:
+        job.warn(
+            f"It is unclear whether {path.name} is near-bright or far-bright. If the scene is inside out, invert it."
+        )
+    job.figures["depth_model"] = f"{path.name}, {'near' if agreement > 0 else 'far'}-bright"
+    if agreement > 0:
+        return replace(estimate, nearness=matched(np.nan_to_num(values, posinf=0), estimate.nearness))
+    depth = _gaps_filled(values)
+    in_range = 0.98 < depth.max() <= 1 and np.percentile(depth, 0.5) < 0.02
+    if in_range:  # stretched from black to white: its zero is not the camera, and it may be inverted nearness
+        return replace(estimate, nearness=_likeliest(depth, estimate.nearness))
+    return replace(estimate, nearness=np.where(depth < _EMPTY, np.median(depth[inside]) / depth, 0).astype(np.float32))
+
+
+def _read(path: Path, picture: Picture) -> Floats:
+    values = read_floats(path, preferred=(".z", "depth.v") if path.suffix.lower() in LINEAR_PICTURES else ())[0]
+    height, width, channels = values.shape
+    if channels >= 3 and np.nanmean(np.ptp(np.minimum(values[::4, ::4, :3], 1), axis=2)) > 0.03:
+        raise InputError(f"{path} is in colour, so it is no depth map.", "Export the depth in grey, as EXR or PNG.")
+    if abs(width * picture.height / (height * picture.width) - 1) > 0.03:
+        raise InputError(
+            f"The depth map is {width} x {height}, which is not the shape of the picture.", "Crop both alike."
+        )
+    return np.ascontiguousarray(values[..., 0])
+
+
+def _rank_agreement(first: Floats, second: Floats) -> float:
+    step = len(first) // 20_000 + 1
+    ranks = [np.searchsorted(np.sort(each[::step]), each[::step]) for each in (first, second)]
+    return float(np.corrcoef(*ranks)[0, 1]) if all(np.ptp(each) for each in ranks) else 0.0
+
+
+def _gaps_filled(depth: Floats) -> Floats:
+    """Sensors write zero or NaN where they measured nothing. Those pixels take their nearest neighbour's depth."""
+    from scipy import ndimage
+
+    nearest = ndimage.distance_transform_edt(~(depth > 0), return_distances=False, return_indices=True)
+    return np.minimum(depth[tuple(nearest)], _EMPTY)  # type: ignore[arg-type]
+
+
+def _likeliest(depth: Floats, reference: Floats) -> Floats:
+    """Of the offsets that the depth may have lost, the one whose nearness best fits the estimate."""
+    candidates = [matched(1 / (depth + offset), reference) for offset in (0.01, 0.03, 0.1, 0.2, 0.4, 0.8, 2, 100)]
+    return min(candidates, key=lambda each: float(abs(each - reference).mean()))

@@ -1,0 +1,215 @@
+"""Fills a surface with patches of the picture that lie at a like depth.
+
+This is PatchMatch with voting, coarse to fine. Library inpainters know nothing of depth, and so copy the foreground
+into what lies behind it.
+"""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from ....contract.arrays import Bytes, Floats, Ints, Mask
+from ...kernels import inlined, kernel
+from ...threads import on_all_cores
+
+# A pixel's features: its colour, then these. Grain keeps the fill from settling on the smoothest patches.
+_GRAIN, _DEPTH, _GROUND, _FEATURES = 3, 4, 5, 6
+_ABSENT, _KNOWN, _HOLE = 0, 1, 2
+_RADIUS = 2
+_DEPTH_WEIGHT, _GROUND_WEIGHT, _GRAIN_WEIGHT = 0.5, 0.12, 2.0
+_SAME_SURFACE = 0.1 * _DEPTH_WEIGHT
+_UNUSABLE = 0.06  # the cost of a sample that the picture cannot give
+_REMOTENESS = 0.01  # the cost of a patch from a whole picture away
+_COARSEST = 40  # pixels along the canvas's short side
+_BANDS = 8  # searched apart, so that the result does not depend on the number of cores
+
+
+def features_of(colours: Floats, nearness: Floats, ground: Floats) -> Floats:
+    grey = cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY)
+    grain = cv2.blur(np.minimum(abs(grey - cv2.blur(grey, (3, 3))), 0.05), (5, 5))
+    return cv2.merge([colours, _GRAIN_WEIGHT * grain, depth_feature(nearness), _GROUND_WEIGHT * ground])
+
+
+def depth_feature(nearness: Floats) -> Floats:
+    return _DEPTH_WEIGHT * np.log(nearness + np.float32(0.2))
+
+
+def at_depth(features: Floats, nearness: Floats) -> Floats:
+    features[..., _DEPTH] = depth_feature(nearness)
+    return features
+
+
+class Inpainter:
+    def __init__(self, features: Floats, usable: Mask, skipped_levels: int, seed: int) -> None:
+        """Patches come from the `usable` pixels. They are chosen at a size halved `skipped_levels` times."""
+        count = max(int(np.log2(min(usable.shape) / _COARSEST)), skipped_levels) + 1
+        self._levels = _pyramid(features, usable.astype(np.uint8), count)
+        self._finest, self._random = skipped_levels, np.random.default_rng(seed)
+
+    def fill(self, features: Floats, known: Mask, hole: Mask, alive: Callable[[], None]) -> Floats:
+        """The features with the hole's colours made up. Those that it has are a rough first guess."""
+        states = np.where(hole, np.uint8(_HOLE), known.astype(np.uint8))
+        targets = _pyramid(features.copy(), states, len(self._levels))
+        top = len(targets) - 1
+        offsets = np.zeros((*targets[top][1].shape, 2), np.int32)
+        costs = np.zeros(offsets.shape[:2], np.float32)
+        for level in range(top, self._finest - 1, -1):
+            target, source = targets[level], self._levels[level]
+            if level < top:
+                on_all_cores(_vote, *target, *source, offsets, costs, 1, _RADIUS - 1)
+                offsets = np.ascontiguousarray(
+                    2 * offsets.repeat(2, 0).repeat(2, 1)[: len(target[1]), : target[1].shape[1]]
+                )
+                costs = np.zeros(offsets.shape[:2], np.float32)
+            rounds = min(2 + 2 * (level - self._finest), 8)
+            reach = max(offsets.shape) if level > self._finest or level == top else 8
+            for index in range(rounds):
+                alive()
+                on_all_cores(_search, *target, *source, offsets, costs, index % 2, reach, self._random.integers(2**31))
+                if index and (level > self._finest or index < rounds - 1):
+                    on_all_cores(_vote, *target, *source, offsets, costs, 0, _RADIUS)
+        on_all_cores(_vote, *targets[0], *self._levels[0], offsets, costs, self._finest, 1)
+        return targets[0][0]
+
+
+def _pyramid(features: Floats, states: Bytes, count: int) -> list[tuple[Floats, Bytes]]:
+    levels = [(features, states)]
+    while len(levels) < count:
+        levels.append(_halved(*levels[-1]))
+    return levels
+
+
+@kernel
+def _halved(features: Floats, states: Bytes) -> tuple[Floats, Bytes]:
+    """Each block of four becomes its farthest surface, so that no foreground colour seeps into the background."""
+    height, width = states.shape
+    small = np.zeros(((height + 1) // 2, (width + 1) // 2, _FEATURES), np.float32)
+    small_states = np.zeros(((height + 1) // 2, (width + 1) // 2), np.uint8)
+    for y in range(0, height, 2):
+        for x in range(0, width, 2):
+            state, farthest, count = 0, 1e9, 0
+            for v in range(y, min(y + 2, height)):
+                for u in range(x, min(x + 2, width)):
+                    if states[v, u] > state or (states[v, u] == state and features[v, u, _DEPTH] < farthest):
+                        state, farthest = states[v, u], features[v, u, _DEPTH]
+            for v in range(y, min(y + 2, height)):
+                for u in range(x, min(x + 2, width)):
+                    if states[v, u] == state and features[v, u, _DEPTH] < farthest + _SAME_SURFACE:
+                        count += 1
+                        for k in range(_FEATURES):
+                            small[y // 2, x // 2, k] += (features[v, u, k] - small[y // 2, x // 2, k]) / count
+            small_states[y // 2, x // 2] = state
+    return small, small_states
+
+
+@inlined
+def _patch_cost(
+    target: Floats, states: Bytes, source: Floats, usable: Bytes, y: int, x: int, dy: int, dx: int, limit: float
+) -> float:
+    height, width = states.shape
+    if not (0 <= y + dy < height and 0 <= x + dx < width and usable[y + dy, x + dx]):
+        return 1e9
+    cost, in_front = (
+        np.float32(25 * _REMOTENESS * (abs(dy) + abs(dx)) / max(height, width)),
+        target[y, x, _DEPTH] + _SAME_SURFACE,
+    )
+    for v in range(max(y - _RADIUS, 0), min(y + _RADIUS + 1, height)):
+        for u in range(max(x - _RADIUS, 0), min(x + _RADIUS + 1, width)):
+            if states[v, u] == _ABSENT or target[v, u, _DEPTH] > in_front:
+                continue
+            if 0 <= v + dy < height and 0 <= u + dx < width and usable[v + dy, u + dx]:
+                here, there, total = (np.uint64(v), np.uint64(u)), (np.uint64(v + dy), np.uint64(u + dx)), np.float32(0)
+                for k in range(_FEATURES):
+                    difference = target[here[0], here[1], k] - source[there[0], there[1], k]
+                    total += difference * difference
+                cost += total * np.float32(2 if states[v, u] == _KNOWN else 1)
+            else:
+                cost += np.float32(_UNUSABLE)
+        if cost > limit:
+            break
+    return cost
+
+
+@kernel
+def _search(
+    part: int,
+    parts: int,
+    target: Floats,
+    states: Bytes,
+    source: Floats,
+    usable: Bytes,
+    offsets: Ints,
+    costs: Floats,
+    backward: int,
+    reach: int,
+    seed: int,
+) -> None:
+    """Tries each hole pixel's own offset, its neighbours', and random ones ever closer to the best."""
+    height, width = states.shape
+    step = 1 - 2 * backward
+    for band in range(part, _BANDS, parts):
+        top, bottom, noise = band * height // _BANDS, (band + 1) * height // _BANDS, seed + band
+        for row in range(bottom - top):
+            y = bottom - 1 - row if backward else top + row
+            for column in range(width):
+                x = width - 1 - column if backward else column
+                if states[y, x] != _HOLE:
+                    continue
+                best, best_y, best_x, radius, attempt = 1e9, offsets[y, x, 0], offsets[y, x, 1], 2 * reach, 0
+                while attempt < 3 or radius >= 2:
+                    if attempt < 3:
+                        v, u = y - step * (attempt == 1 and row > 0), x - step * (attempt == 2 and column > 0)
+                        dy, dx = offsets[v, u, 0], offsets[v, u, 1]
+                    else:
+                        noise = (noise * 6364136223846793005 + 1442695040888963407) & 0x7FFFFFFFFFFFFFFF
+                        lost = best == 1e9 and attempt < 24
+                        radius = max(height, width) if lost else radius // 2
+                        dy = (0 if lost else best_y) + (noise >> 20 & 0xFFFFF) % (2 * radius + 1) - radius
+                        dx = (0 if lost else best_x) + (noise >> 40) % (2 * radius + 1) - radius
+                    if attempt == 0 or dy != best_y or dx != best_x:
+                        cost = _patch_cost(target, states, source, usable, y, x, dy, dx, best)
+                        if cost < best:
+                            best, best_y, best_x = cost, dy, dx
+                    attempt += 1
+                offsets[y, x, 0], offsets[y, x, 1], costs[y, x] = best_y, best_x, best
+
+
+@kernel
+def _vote(
+    part: int,
+    parts: int,
+    target: Floats,
+    states: Bytes,
+    source: Floats,
+    usable: Bytes,
+    offsets: Ints,
+    costs: Floats,
+    shift: int,
+    radius: int,
+) -> None:
+    """Each hole pixel takes what the patches over it say. The offsets belong to a level `shift` coarser."""
+    height, width = states.shape
+    scale = 1 << shift
+    for y in range(part, height, parts):
+        for x in range(width):
+            if states[y, x] != _HOLE:
+                continue
+            red = green = blue = grain = total = 0.0
+            for v in range(max((y >> shift) - radius, 0), min((y >> shift) + radius + 1, costs.shape[0])):
+                for u in range(max((x >> shift) - radius, 0), min((x >> shift) + radius + 1, costs.shape[1])):
+                    j, i = y + offsets[v, u, 0] * scale, x + offsets[v, u, 1] * scale
+                    if not (0 < costs[v, u] < 1e8 and 0 <= j < height and 0 <= i < width and usable[j, i]):
+                        continue
+                    apart = (source[j, i, _DEPTH] - target[y, x, _DEPTH]) / _SAME_SURFACE
+                    near = (
+                        radius + 0.5 - abs(v + 0.5 - (y + 0.5) / scale),
+                        radius + 0.5 - abs(u + 0.5 - (x + 0.5) / scale),
+                    )
+                    weight = near[0] * near[1] / ((costs[v, u] + 0.02) * (1 + apart * apart)) ** 2
+                    red, green = red + weight * source[j, i, 0], green + weight * source[j, i, 1]
+                    blue, grain = blue + weight * source[j, i, 2], grain + weight * source[j, i, _GRAIN]
+                    total += weight
+            if total > 0:
+                target[y, x, 0], target[y, x, 1] = red / total, green / total
+                target[y, x, 2], target[y, x, _GRAIN] = blue / total, grain / total

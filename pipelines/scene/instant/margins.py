@@ -1,0 +1,41 @@
+"""Continues depth past the picture's frame."""
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from ....contract.arrays import Floats, Ints
+
+_RISE_ENDS = 0.3  # in long sides: floors and walls stop coming nearer about this far out
+
+
+def extended(nearness: Floats, margins: tuple[int, int, int, int]) -> tuple[Floats, Ints]:
+    """The wider nearness, and for each of its pixels the flat index of the picture's pixel that it continues."""
+    origins, long_side = np.arange(nearness.size, dtype=np.int32).reshape(nearness.shape), max(nearness.shape)
+    left, right, above, below = margins
+    for before, after in ((left, right), (above, below)):
+        first = _beyond(nearness[:, ::-1], origins[:, ::-1], before, long_side)
+        last = _beyond(nearness, origins, after, long_side)
+        nearness = np.hstack([first[0][:, ::-1], nearness, last[0]]).T
+        origins = np.hstack([first[1][:, ::-1], origins, last[1]]).T
+    return np.ascontiguousarray(nearness, np.float32), np.ascontiguousarray(origins)
+
+
+def _beyond(nearness: Floats, origins: Ints, count: int, long_side: int) -> tuple[Floats, Ints]:
+    """Columns to the right. A median that widens with distance lets small things end and keeps large ones going."""
+    border, rows, band = np.ascontiguousarray(nearness[:, -1]), np.arange(len(nearness)), max(long_side // 16, 2)
+    order = np.argsort(border, kind="stable")
+    ranks = np.argsort(order)
+    columns, chosen = [], rows
+    for distance in range(count):
+        if distance % max(distance // 40, 1) == 0:
+            window = 2 * min(distance * 2 // 3, len(rows) // 5) + 1
+            middle = order[ndimage.median_filter(ranks, window, mode="nearest")]
+            chosen = np.where(abs(border[middle] - border) < 0.01, rows, middle)
+        columns.append(chosen)
+    sources = np.stack(columns, 1)
+    slope = np.median(np.diff(nearness[:, -band:], axis=1), 1).clip(0).astype(np.float32)
+    slope = cv2.GaussianBlur(ndimage.median_filter(slope, 2 * band + 1, mode="nearest")[:, None], (1, 0), band / 2)
+    reach = _RISE_ENDS * long_side
+    rise = np.minimum(slope * reach, 0.35 * border[sources]) * np.tanh(np.arange(1, count + 1) / reach)
+    return border[sources] + rise, origins[:, -1][sources]

@@ -1,0 +1,110 @@
+"""One picture to a scene."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ....contract.arrays import Floats
+from ....contract.results import FRAME_RATE
+from ....contract.scene_request import SUBJECT_DEPTH, SceneRequest
+from ....contract.splats import Splats
+from ....presets.instant_qualities import InstantQuality, instant_qualities
+from ...job import Job
+from ...media.filling import spread
+from ...media.pictures import Picture, read_picture, resized
+from ...models.depth import DepthEstimate, estimate_depth
+from ..scene import Scene
+from .depth_map import with_depth_map
+from .edges import enlarged, snapped, square
+from .layer import Layer, centred_lens
+from .polishing import polish
+from .relief import Relief, shape_relief
+from .revealed import revealed_layers
+from .surfels import CellTree, threshold_within
+from .viewpoints import STRAY, Viewpoints, chosen_move
+
+_NORMAL_FOCAL = 0.95  # in long sides: about 55 degrees
+_HIDDEN_IMPORTANCE = 0.15
+_PREVIEW_SPLATS = 200_000
+
+
+def lift_picture(request: SceneRequest, job: Job) -> Scene:
+    quality, move = instant_qualities()[request.quality], chosen_move(request)
+    job.expect(
+        {"Reading": 0.2, "Depth": 2, "Edges": 0.5, "Hidden layers": 2, "Splats": 0.5, "Polishing": 1.5, "Saving": 0.3}
+    )
+    with job.stage("Reading"):
+        picture = read_picture(Path(request.inputs[0]), request.size or quality.size)
+        focal = _focal(request, picture)
+    with job.stage("Depth"):
+        relief = _relief(request, picture, focal, quality, job)
+    with job.stage("Edges"):
+        small = picture.within(max(quality.fill_size, max(picture.width, picture.height) // 2))
+        coarse_front = _front_layer(small, focal, snapped(relief.nearness, small.colours))
+        front = _front_layer(picture, focal, enlarged(coarse_front.nearness, picture.width, picture.height))
+    path = move.poses(max(round(move.seconds * FRAME_RATE), 1) + 1, relief.pose)
+    with job.stage("Hidden layers"):
+        views = Viewpoints.around(np.linalg.inv(relief.pose) @ path, front.lens)
+        ground = resized(relief.ground, small.width, small.height)
+        hidden, backdrop = revealed_layers(coarse_front, ground, views, quality.search_size, request.seed, job.advance)
+    with job.stage("Splats"):
+        trees = [CellTree(front, 1), *(CellTree(each, _HIDDEN_IMPORTANCE) for each in hidden), CellTree(backdrop, 1, 1)]
+        threshold = threshold_within(trees, request.splats or quality.splats, quality.tolerance**2)
+        splats = _splats(trees, threshold)
+        stand_in = _splats(trees, threshold_within(trees, _PREVIEW_SPLATS, threshold))
+    with job.stage("Polishing"):
+        psnr = polish(splats, front, trees[0].cells(threshold), quality.polish_rounds, job.advance)
+    job.figures |= {"splats": len(splats), "source_psnr": round(psnr, 2), "stray": STRAY * SUBJECT_DEPTH}
+    path[:, :3, 3] *= SUBJECT_DEPTH
+    cameras = [replace(front.lens, world_to_camera=np.linalg.inv(pose)) for pose in path]
+    source = replace(front.lens, role="source", world_to_camera=np.linalg.inv(_scaled(relief.pose)))
+    return Scene(_placed(splats, relief.pose), [source, *cameras], _placed(stand_in, relief.pose))
+
+
+def _focal(request: SceneRequest, picture: Picture) -> float:
+    if request.field_of_view:
+        return float(0.5 / np.tan(np.radians(request.field_of_view) / 2))
+    return picture.focal or _NORMAL_FOCAL
+
+
+def _relief(request: SceneRequest, picture: Picture, focal: float, quality: InstantQuality, job: Job) -> Relief:
+    own_map, small = request.option_files().get("depth"), picture.within(1024)
+    alpha = np.ones_like(small.colours[..., 0]) if small.alpha is None else small.alpha
+    colours = small.colours * alpha[..., None] + 0.7 * (1 - alpha[..., None])
+    estimate = estimate_depth(colours, job, request.depth != "auto", quality.depth_tokens)
+    if own_map:
+        estimate = with_depth_map(estimate, Path(own_map), picture, quality.fill_size, job)
+    height, width = estimate.nearness.shape
+    solid = resized(alpha, width, height) >= 0.5 * alpha.max()
+    if not solid.all():  # a cut-out's outline must not take the depth of the emptiness around it
+        inner = cv2.erode(solid.astype(np.uint8), square(2)) > 0
+        solid = inner if inner.any() else np.ones_like(solid)
+        estimate = DepthEstimate(spread(estimate.nearness, solid), np.zeros_like(estimate.sky), estimate.ground)
+    lens = centred_lens(picture.width, picture.height, focal).resized(width, height)
+    return shape_relief(estimate, lens, solid, request.depth_strength, exact=bool(own_map))
+
+
+def _front_layer(picture: Picture, focal: float, nearness: Floats) -> Layer:
+    present = np.ones(nearness.shape, bool) if picture.alpha is None else picture.alpha > 0.004
+    return Layer(centred_lens(picture.width, picture.height, focal), picture.colours, nearness, present, picture.alpha)
+
+
+def _splats(trees: list[CellTree], threshold: float) -> Splats:
+    return Splats.joined([tree.splats(tree.cells(threshold)) for tree in trees])
+
+
+def _scaled(pose: Floats) -> Floats:
+    pose = pose.copy()
+    pose[:3, 3] *= SUBJECT_DEPTH
+    return pose
+
+
+def _placed(splats: Splats, pose: Floats) -> Splats:
+    w, x, y, z = Rotation.from_matrix(pose[:3, :3]).as_quat(scalar_first=True)
+    turning = np.array([[w, x, y, z], [-x, w, z, -y], [-y, -z, w, x], [-z, y, -x, w]], np.float32)
+    placing = (SUBJECT_DEPTH * pose[:3]).astype(np.float32)
+    centres = splats.centres @ placing[:, :3].T + placing[:, 3]
+    return replace(splats, centres=centres, scales=splats.scales * SUBJECT_DEPTH, rotations=splats.rotations @ turning)

@@ -1,0 +1,100 @@
+"""Where the camera may go, and so what the scene must hold."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ....contract.arrays import Floats, Mask
+from ....contract.cameras import Camera
+from ....contract.errors import InputError
+from ....contract.scene_request import SceneRequest
+from ....presets.camera_moves import CameraMove, find_move
+from .layer import ray_slopes
+
+STRAY = 0.04  # how far from its path the camera is still covered, in subject depths
+_MOST_TURN, _MOST_TRAVEL, _MOST_ADVANCE = 46, 1.0, 0.76
+_MOST_MARGIN = 2.5  # in long sides of the picture
+_STEPS = 7
+
+
+def chosen_move(request: SceneRequest) -> CameraMove:
+    try:
+        path = CameraMove("the camera's path", path=request.camera_path, easing="linear")
+    except (TypeError, ValueError) as error:
+        raise InputError("The job's camera_path must be two or more rows of six numbers.") from error
+    move = path if path.path else find_move("orbit-left" if request.camera == "auto" else request.camera)
+    easing = move.easing if request.easing == "preset" else request.easing
+    move = replace(move.scaled(request.amount), seconds=request.duration or move.seconds, easing=easing)
+    poses = move.poses(49)
+    turn, travel = np.degrees(np.arccos(poses[:, 2, 2].min().clip(-1, 1))), np.linalg.norm(poses[:, :3, 3], axis=1)
+    if turn > _MOST_TURN or travel.max() > _MOST_TRAVEL or poses[:, 2, 3].max() > _MOST_ADVANCE:
+        raise _too_far(move.name)
+    return move
+
+
+def _too_far(name: str) -> InputError:
+    return InputError(
+        f"One picture cannot cover {name}: most of what it would show is not in the picture.",
+        "Choose a smaller move or Amount, or give a video of the move. Inventing it takes the director engine, "
+        "which this version lacks.",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Viewpoints:
+    poses: Floats  # (n, 4, 4), from each viewpoint's axes to the source camera's
+    half_view: tuple[float, float]  # the tangents of half the frame's width and height
+
+    @staticmethod
+    def around(path: Floats, lens: Camera) -> "Viewpoints":
+        """Poses along a path, each also stepped aside by `STRAY`."""
+        chosen = path[np.unique(np.linspace(0, len(path) - 1, _STEPS * (1 + 2 * _winds(path))).round().astype(int))]
+        steps = np.tile(np.eye(4), (4, 1, 1))
+        steps[:, :3, 3] = STRAY * np.array([[1, 1, -1], [1, -1, -1], [-1, 1, -1], [-1, -1, -1]])
+        poses = (chosen[:, None] @ steps).reshape(-1, 4, 4)
+        return Viewpoints(poses, (lens.width / 2 / lens.fx, lens.height / 2 / lens.fy))
+
+    @property
+    def extremes(self) -> Floats:
+        """(n, 3): the positions that lie farthest in some direction, which see the most behind an edge."""
+        positions = self.poses[:, :3, 3]
+        directions = np.array([(x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-0.3, 0.3)])
+        return positions[np.unique((positions @ directions.T).argmax(0))].astype(np.float32)
+
+    def margins(self, lens: Camera, farthest: float, nearest: float) -> tuple[int, int, int, int]:
+        """Pixels left, right, above and below the picture that come into view at this range of nearness."""
+        corners = np.array([(x, y, 1) for x in (-1, 1) for y in (-1, 1)]) * (*self.half_view, 1)
+        rays, positions = corners @ self.poses[:, :3, :3].swapaxes(1, 2), self.poses[:, None, :3, 3]
+        slopes, most = rays[..., :2] / np.maximum(rays[..., 2:], 1e-3), _MOST_MARGIN * max(lens.width, lens.height)
+
+        def beyond(nearness: float) -> Floats:
+            seen = positions[..., :2] * nearness + slopes * np.maximum(1 - positions[..., 2:] * nearness, 0)
+            low, high = seen.min((0, 1)) + self.half_view, seen.max((0, 1)) - self.half_view
+            return np.array([-low[0] * lens.fx, high[0] * lens.fx, -low[1] * lens.fy, high[1] * lens.fy])
+
+        if beyond(farthest).max() > most:
+            raise _too_far("this move at this Field of View")
+        left, right, above, below = (np.maximum(beyond(farthest), beyond(nearest)).clip(0, most) + 4).astype(int)
+        return int(left), int(right), int(above), int(below)
+
+    def in_frame(self, lens: Camera, nearness: Floats) -> Mask:
+        """Which pixels of a surface some viewpoint has in its frame. Errs toward yes."""
+        step = max(lens.width, lens.height) // 160 + 1
+        across, down = ray_slopes(lens)
+        block, seen = np.ones((step + 1, step + 1), np.uint8), []
+        for extreme in (cv2.erode(nearness, block), cv2.dilate(nearness, block)):
+            rays = np.stack(np.broadcast_arrays(across[:, ::step], down[::step], 1, extreme[::step, ::step]), 0)
+            local = np.tensordot(np.linalg.inv(self.poses)[:, :3].astype(np.float32), rays.astype(np.float32), 1)
+            inside = (abs(local[:, 0]) < self.half_view[0] * local[:, 2]) & (
+                abs(local[:, 1]) < self.half_view[1] * local[:, 2]
+            )
+            seen.append(inside.any(0))
+        grown = cv2.dilate((seen[0] | seen[1]).astype(np.uint8), np.ones((5, 5), np.uint8))
+        return grown.repeat(step, 0).repeat(step, 1)[: lens.height, : lens.width] > 0
+
+
+def _winds(path: Floats) -> bool:
+    """Whether the path turns back on itself, so that its ends and a few poses between do not span it."""
+    length = np.linalg.norm(np.diff(path, axis=0), axis=(1, 2)).sum()
+    return bool(length > 1.1 * np.linalg.norm(path[-1] - path[0]) + 1e-6)
