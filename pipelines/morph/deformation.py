@@ -48,11 +48,7 @@ class Skeleton:
         self.proxy, self.nodes, self.chosen = proxy, coarse.graph, coarse.chosen
         self.binding = bind(proxy.points, coarse.cell, self.nodes, 4)
         self.offsets = proxy.points[:, None] - self.nodes.points[self.binding.index]
-        index = self.binding.index
-        self.weights = sparse.csr_matrix(
-            (self.binding.weights.ravel(), index.ravel(), np.arange(0, index.size + 1, 4)),
-            (len(index), len(self.chosen)),
-        )
+        index, self.weights = self.binding.index, self.binding.matrix
         pairs = np.r_[self.nodes.edges, index[:, [0, 1, 0, 2, 0, 3, 1, 2, 1, 3, 2, 3]].reshape(-1, 2)]
         pattern = sparse.csr_matrix((np.ones(len(pairs)), tuple(pairs.T)), (len(self.chosen),) * 2)
         self.rank = np.argsort(reverse_cuthill_mckee(pattern)).astype(np.int64)  # keeps the system's band narrow

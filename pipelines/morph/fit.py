@@ -9,8 +9,10 @@ from scipy.sparse.linalg import splu
 from ...contract.arrays import Floats
 from ..job import Job
 from .deformation import Deformation, Pulls, Skeleton, gathered
+from .functional_maps import Refiner
 from .graph import Graph
 from .matching import Matcher, Matches, trust
+from .pins import Anchors
 from .rotations import Similarity, local_rotations, rigid_fit, turned
 from .target import Stage, Target
 
@@ -25,12 +27,14 @@ class Fit:
 
 
 class Fitter:
-    def __init__(self, skeleton: Skeleton, matcher: Matcher, target: Target, stiffness: float, job: Job) -> None:
+    def __init__(
+        self, skeleton: Skeleton, matcher: Matcher, target: Target, anchors: Anchors, stiffness: float, job: Job
+    ) -> None:
         self._skeleton, self._matcher, self._target, self._job = skeleton, matcher, target, job
-        self._stiffness, self._source = stiffness, matcher.source.shape
+        self._anchors, self._stiffness, self._source = anchors, stiffness, matcher.source.shape
 
-    def fit(self, starts: list[Matches]) -> Fit:
-        tried = [self._search(matches) for matches in starts]
+    def fit(self, previous: Fit | None) -> Fit:
+        tried = [self._search(matches) for matches in self._starts(previous)]
         costs = [self._cost(each) for each in tried]
         best = tried[int(np.argmin(costs))]
         for stage in self._target.settling:
@@ -38,8 +42,28 @@ class Fitter:
         points, rotations = self._polish(best)
         return Fit(points, rotations, best.scale, self._target.misfit(points, rotations), best.strain())
 
+    def _starts(self, previous: Fit | None) -> list[Matches]:
+        matcher, source = self._matcher, self._source
+        plain = matcher.by_features()
+        if source.flat:
+            return [plain]
+        refiner = Refiner(matcher)
+        motion = overall_motion(matcher, plain)
+        scores = matcher.scores(motion(source.proxy.points), source.normals @ motion.rotation.T, 0.3)
+        near = matcher.closed_loops(matcher.plan(scores, 0.8))
+        return [near, refiner.refined(scores)]
+
     def _search(self, matches: Matches) -> Deformation:
         deformation = Deformation(self._skeleton, overall_motion(self._matcher, matches))
+        if not self._source.flat:
+            count, matcher = len(self._source.proxy.points), self._matcher
+            index = matcher.source.index[matches.source]
+            weights = np.bincount(index, matches.weights, count)
+            goals = np.stack(
+                [np.bincount(index, matches.weights * a, count) for a in matcher.target.graph.points[matches.target].T],
+                1,
+            )
+            deformation.follow(goals / (weights[:, None] + 1e-30), weights)
         for number, stage in enumerate(self._target.searching):
             self._run(deformation, stage, matches if number < 2 else None)
         return deformation
@@ -52,7 +76,9 @@ class Fitter:
             if stage.matches:
                 matches = matches or self._matcher.near(points, turned(rotations, self._source.normals), stage.reach)
                 pulls.append(self._matcher.pulls(matches, points, stage.reach, stage.matches))
-            deformation.step(pulls, stage.stiffness * self._stiffness)
+            deformation.step(
+                [*pulls, self._anchors.pulls(rotations, deformation.scale)], stage.stiffness * self._stiffness
+            )
         deformation.rescale()
 
     def _cost(self, deformation: Deformation) -> float:
@@ -64,14 +90,11 @@ class Fitter:
         for stage in self._target.polishing:
             for _ in range(stage.steps):
                 self._job.advance(0)
-                points = _relax(
-                    proxy,
-                    points,
-                    deformation.scale,
-                    rotations,
-                    self._target.pulls(points, rotations, stage),
-                    stage.stiffness * self._stiffness,
-                )
+                pulls = [
+                    *self._target.pulls(points, rotations, stage),
+                    self._anchors.pulls(rotations, deformation.scale),
+                ]
+                points = _relax(proxy, points, deformation.scale, rotations, pulls, stage.stiffness * self._stiffness)
                 rotations = local_rotations(proxy, points, rotations)
         return points, rotations
 
@@ -100,7 +123,6 @@ def _relax(
     holds = stiffness * np.where(
         proxy.loose, 1e-3, (1 + (np.log(stretch.clip(0.2, 5)) / 0.4) ** 4) * np.median(lengths) / lengths
     )
-    anchors = np.trace(metric, axis1=1, axis2=2) / (3 if points[:, 2].any() else 1)
     anchors = np.abs(metric).sum(2).max(1) + 1e-4 / len(points)
     system = proxy.laplacian(holds) + sparse.diags(anchors)
     solver = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})

@@ -85,9 +85,12 @@ class Binding:
 
     index: Ints  # (n, k)
     weights: Floats  # (n, k), each row summing to one
+    count: int  # of the coarse points
 
-    def blend(self, values: Floats) -> Floats:
-        return np.einsum("nk,nk...->n...", self.weights, values[self.index])
+    @cached_property
+    def matrix(self) -> sparse.csr_matrix:
+        starts = np.arange(0, self.index.size + 1, self.index.shape[1])
+        return sparse.csr_matrix((self.weights.ravel(), self.index.ravel(), starts), (len(self.index), self.count))
 
 
 def unique_edges(pairs: Ints) -> Ints:
@@ -168,7 +171,7 @@ def bind(points: Floats, cell: Ints, coarse: Graph, count: int) -> Binding:
     found = np.isfinite(gaps)
     limit = np.where(found[:, -1], gaps[:, -1], 1.5 * np.where(found, gaps, 0).max(1)) + 1e-6 * coarse.size
     weights = (1 - gaps[:, :-1] / limit[:, None]).clip(0) ** 2
-    return Binding(index[:, :-1], weights / weights.sum(1, keepdims=True))
+    return Binding(index[:, :-1], weights / weights.sum(1, keepdims=True), len(coarse.points))
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Geometric in-betweens: every edge turns and stretches evenly, and one Poisson solve joins the edges up."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -13,19 +15,26 @@ from .rotations import nearest_rotations, turned
 _UNDONE = 0.06  # a link between parts that changes by this much of the shape's size holds nothing together
 
 
-class Inbetweens:
-    """From one pose of a proxy to another, each given by its points and their rotations from the rest pose."""
+@dataclass(frozen=True, eq=False)
+class Stance:
+    """A proxy, as it stands on a key."""
 
-    def __init__(self, proxy: Graph, start: tuple[Floats, Floats], end: tuple[Floats, Floats]) -> None:
-        self._proxy, self._ends = proxy, (start[0], end[0])
-        relative = end[1] @ start[1].transpose(0, 2, 1)
+    points: Floats
+    rotations: Floats  # (n, 3, 3), from the rest pose
+
+
+class Inbetweens:
+    def __init__(self, proxy: Graph, start: Stance, end: Stance) -> None:
+        self._proxy, self._ends = proxy, (start.points, end.points)
+        relative = end.rotations @ start.rotations.transpose(0, 2, 1)
         overall = Rotation.from_matrix(nearest_rotations(np.einsum("n,nij->ij", proxy.shares, relative)))
         self._overall = overall.as_rotvec()
         self._turns = _continuous_turns(proxy, overall.inv() * Rotation.from_matrix(relative, assume_valid=True))
-        first, last = proxy.spans(start[0]), proxy.spans(end[0])
+        first, last = proxy.spans(start.points), proxy.spans(end.points)
         self._spans = first[:, None], turned(relative[proxy.edges].transpose(0, 1, 3, 2), last[:, None])
 
-        change = np.linalg.norm(self._spans[1] - self._spans[0], axis=2).mean(1) / proxy.size
+        size = proxy.size * np.median(np.linalg.norm(first, axis=1) / proxy.lengths)
+        change = np.linalg.norm(self._spans[1] - self._spans[0], axis=2).mean(1) / size
         bend = np.linalg.norm(proxy.spans(self._turns), axis=1)
         self._holds = np.where(proxy.loose, 0.02 / (1 + (change / 0.01) ** 2) * (change < _UNDONE), 1 / (1 + bend**2))
         bodies = csgraph.connected_components(proxy.matrix(self._holds), directed=False)[1]
@@ -35,12 +44,17 @@ class Inbetweens:
         grounded[np.unique(bodies, return_index=True)[1]] = 1
         self._solver = splu((proxy.laplacian(self._holds) + sparse.diags(grounded)).tocsc())
 
-    def __call__(self, time: float) -> Floats:
-        rotations = (
+    def rotations(self, time: float) -> Floats:
+        """From the start."""
+        return (
             Rotation.from_rotvec(time * self._overall).as_matrix()
             @ Rotation.from_rotvec(time * self._turns).as_matrix()
         )
-        spans = turned(rotations[self._proxy.edges], (1 - time) * self._spans[0] + time * self._spans[1]).mean(1)
+
+    def __call__(self, time: float) -> Floats:
+        spans = turned(
+            self.rotations(time)[self._proxy.edges], (1 - time) * self._spans[0] + time * self._spans[1]
+        ).mean(1)
         points = self._solver.solve(self._proxy.incidence.T @ (self._holds[:, None] * spans))
         straight = (1 - time) * self._ends[0] + time * self._ends[1]
         return points + (self._centring @ (straight - points))[self._bodies]  # each body's centre moves in a line

@@ -44,6 +44,7 @@ class Matcher:
 
     def plan(self, scores: Floats, balance: float, rounds: int = 12) -> Floats:
         """Sinkhorn's scaling of exp(scores). At a `balance` of one, every area of each shape must find its like."""
+        scores = scores - np.float32(balance) * scores.max(1, keepdims=True)
         kernel = np.exp(np.maximum(scores - scores.max(), np.float32(-40)))
         rows, columns = self.masses
         down, across = np.ones_like(rows), np.ones_like(columns)
@@ -75,12 +76,15 @@ class Matcher:
         squared = (own**2).sum(1)[:, None] + (other**2).sum(1) - 2 * own @ other.T
         return -2 * np.log1p(squared / 4 + 1e-3)
 
-    def near(self, points: Floats, normals: Floats, reach: float) -> Matches:
+    def scores(self, points: Floats, normals: Floats, reach: float) -> Floats:
         scores = 20 * self.likeness + 2 * self.nearness(points, reach)
         if not self.source.shape.flat:
             other = self.target.shape.normals[self.target.index]
             scores += (2 * normals[self.source.index]).astype(np.float32) @ other.astype(np.float32).T
-        return self.visible(self.closed_loops(self.plan(scores, 0.8)))
+        return scores
+
+    def near(self, points: Floats, normals: Floats, reach: float) -> Matches:
+        return self.visible(self.closed_loops(self.plan(self.scores(points, normals, reach), 0.8)))
 
     def visible(self, matches: Matches) -> Matches:
         if not self.source.shape.flat:

@@ -4,27 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from ...contract.arrays import Bytes
-from ...contract.errors import InputError
 from ...contract.morph_request import MorphRequest
 from ...contract.results import MORPH
 from ...presets.morph_qualities import morph_qualities
-from ..export.glb import Clip, FrontCamera, Pose, write_clip
+from ..export.glb import Clip, write_clip
 from ..job import Job
-from ..media.pictures import read_picture
-from .bake import SAMPLES, fewest_samples
-from .deformation import Skeleton
+from .alignment import share_a_space
+from .bake import bake
 from .features import describe
-from .fit import Fitter
-from .inbetweens import Inbetweens
-from .matching import Matcher, Samples
-from .pictures.cutout import HEIGHT, Cutout
-from .pictures.inflate import inflate
-from .pictures.layers import whole
-from .pictures.matte import find_matte
-from .pictures.target import PictureTarget
+from .keys import make_shapes
+from .legs import Route
+from .motion import finished
+from .pins import Pinning
 from .preview import preview_frames
 
 
@@ -40,29 +32,19 @@ class Morph:
 
 
 def make_morph(request: MorphRequest, job: Job) -> Morph:
-    if len(request.inputs) != 2:
-        raise InputError("A morph takes two pictures.")
-    quality = morph_qualities()[request.quality]
-    job.expect({"Shapes": 2, "Features": 2, "Fitting": 2, "Baking": 1})
+    quality, by_net = morph_qualities()[request.quality], request.motion == "net"
+    job.expect({"Shapes": 2, "Features": 3, "Fitting": 3, "Motion": 4 if by_net else 0.1, "Baking": 1})
     with job.stage("Shapes"):
-        pictures = [read_picture(Path(path), 2048) for path in request.inputs]
-        names = [Path(path).name for path in request.inputs]
-        cutouts = [Cutout(each, find_matte(each, name, None, job)) for each, name in zip(pictures, names, strict=True)]
-        shapes = [
-            inflate(name, each, whole(each.working), None, quality) for each, name in zip(cutouts, names, strict=True)
-        ]
+        shapes = make_shapes(request, quality, job)
+        pinning, kept = Pinning.of(request.pins, shapes), share_a_space(shapes, request.align)
+        job.figures["align"] = "keep" if kept else "fit"
     with job.stage("Features"):
-        features = [describe(shape, job) for shape in shapes]
-    first, second = shapes
+        features = [describe(shape, job) for shape in job.steps(shapes)]
     with job.stage("Fitting"):
-        matcher = Matcher(*(Samples.of(shape, quality.match_points) for shape in shapes), *features)
-        fitter = Fitter(Skeleton(first.proxy, quality.nodes // 2), matcher, PictureTarget(first, second), 1.0, job)
-        fit = fitter.fit([matcher.by_features()])
+        legs = Route(shapes, features, request, quality, job).legs(pinning, kept)
+    with job.stage("Motion"):
+        passages = [leg.inbetweens for leg in legs]
+        passages = finished(legs, passages, request.loop, request.keep_volume)
     with job.stage("Baking"):
-        rest = first.proxy.points, np.tile(np.eye(3), (len(fit.points), 1, 1))
-        passage = Inbetweens(first.proxy, rest, (fit.points, fit.rotations))
-        track = np.array([passage(time) for time in np.linspace(0, 1, SAMPLES + 1)])
-        kept, _ = fewest_samples(track, quality.bake_tolerance * float(np.linalg.norm(np.ptp(rest[0], axis=0))))
-        poses = tuple(Pose(f"Morph {sample / SAMPLES:.2f}", *first.posed(track[sample], 1.0)) for sample in kept)
-    camera = FrontCamera((0, HEIGHT / 2, 2 * HEIGHT), HEIGHT * pictures[0].width / pictures[0].height, HEIGHT)
-    return Morph(Clip(first.mesh, poses, np.array(kept) / SAMPLES, tuple(range(len(kept))), (0.0, 1.0), camera=camera))
+        clip = bake(legs, passages, request, request.tolerance / 100 or quality.bake_tolerance, job)
+    return Morph(clip)

@@ -18,6 +18,15 @@ class Similarity:
     def __call__(self, points: Floats) -> Floats:
         return self.scale * points @ self.rotation.T + self.shift
 
+    def inverse(self, points: Floats) -> Floats:
+        return (points - self.shift) @ self.rotation / self.scale
+
+    def __matmul__(self, first: "Similarity") -> "Similarity":
+        return Similarity(self.rotation @ first.rotation, self.scale * first.scale, self(first.shift))
+
+
+UNMOVED = Similarity(np.eye(3), 1.0, np.zeros(3))
+
 
 def unit(vectors: Floats) -> Floats:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-30)
@@ -55,6 +64,8 @@ def local_rotations(graph: Graph, points: Floats, prior: Floats, rounds: int = 0
     if rounds:
         moments = graph.smoothed(moments, rounds)
     strength = np.linalg.norm(moments, axis=(1, 2), keepdims=True)
+    if not (points[:, 2].any() or graph.points[:, 2].any()):
+        moments[:, 2:, 2:] = 2 * strength  # a flat sheet never turns over
     return nearest_rotations(moments + prior * (0.05 * strength + 1e-12 * graph.size**2))
 
 

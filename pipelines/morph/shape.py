@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+
 from ...contract.arrays import Floats, Mask
+from ..export.glb import FrontCamera
 from ..media.meshes import Mesh
 from .graph import Graph
 
@@ -34,12 +37,19 @@ class Shape(ABC):
     def views(self) -> Iterator[View]: ...
 
     @abstractmethod
-    def posed(self, points: Floats, keep_volume: float) -> tuple[Floats, Floats]:
+    def posed(self, points: Floats, rotations: Floats, keep_volume: float) -> tuple[Floats, Floats]:
         """The full mesh's vertices and normals, when the proxy's points are here."""
 
-    @abstractmethod
-    def nearest(self, place: Floats) -> tuple[int, Floats]:
-        """A pin's place, as the nearest proxy point and the place itself in the proxy's space."""
+    def located(self, place: Floats) -> Floats:
+        """A pin's place, in the proxy's space."""
+        return place
+
+    def nearest(self, point: Floats) -> int:
+        return int(np.linalg.norm(self.proxy.points - point, axis=1).argmin())
+
+    @property
+    def camera(self) -> FrontCamera | None:
+        return None
 
     @cached_property
     def centre(self) -> Floats:

@@ -12,15 +12,18 @@ from scipy.spatial import KDTree
 from ....contract.arrays import Floats, Ints, Mask
 from ....contract.errors import InputError
 from ....presets.morph_qualities import MorphQuality
+from ...export.glb import FrontCamera
 from ...media.meshes import Material, Mesh, Part, face_normals, vertex_normals
 from ...models.networks import PATCH
 from ..graph import joined, link_parts, surface_graph
 from ..rotations import unit
 from ..shape import Shape, View
-from .cutout import Cutout
+from .cutout import HEIGHT, Cutout
 from .layers import Layer
 from .sheets import Sheet, sampled, triangulate
 from .textures import paint
+
+_FORESHORTENING = 0.12  # a smaller change of apparent size comes from the pose, and only the rest from growing
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +44,32 @@ class PictureShape(Shape):
         crop = self.cutout.crop(self.cutout.zoom_for(self.patches * PATCH**2, 56 * PATCH), PATCH, PATCH)
         yield View(crop.on_grey, crop.mask, crop.window.to_pixels(self.proxy.points), self.shown.astype(float))
 
-    def posed(self, points: Floats, keep_volume: float) -> tuple[Floats, Floats]:
+    def posed(self, points: Floats, rotations: Floats, keep_volume: float) -> tuple[Floats, Floats]:
         """What covers less of the picture than it did has turned into depth, and so grows thicker."""
         areas = np.bincount(self.faces.ravel(), np.abs(face_normals(points, self.faces)[:, 2]).repeat(3) / 3)
         rest, now = self.proxy.smoothed(np.c_[self.proxy.areas, areas], 40).T
-        heights = self.heights * (rest / now).clip(0.6, 1.6) ** keep_volume
-        vertices = _both_sides(points, self.middles, heights)
+        growth = np.log(areas.sum() / self.proxy.areas.sum()) / 2
+        scale = np.exp(growth - np.clip(growth, -_FORESHORTENING, _FORESHORTENING))
+        middles = scale * self.middles
+        heights = scale * self.heights * (np.exp(2 * growth) * rest / now).clip(0.6, 1.6) ** (keep_volume / 2)
+        trials = np.array([0.6, 0.8, 1.0, 1.25, 1.6])
+        surfaces = [self._surface(_both_sides(points, middles, heights * trial)) for trial in trials]
+        heights *= np.interp(scale**2 * self._surface(self.mesh.vertices), surfaces, trials) ** keep_volume
+        vertices = _both_sides(points, middles, heights)
         return vertices, _normals(vertices, self.mesh.faces, self.rim)
 
-    def nearest(self, place: Floats) -> tuple[int, Floats]:
-        size = np.array([self.cutout.picture.width, self.cutout.picture.height])
-        point = self.cutout.window.to_world(place[None] * size)[0]
-        shown = np.flatnonzero(self.shown)
-        return int(shown[np.linalg.norm(self.proxy.points[shown] - point, axis=1).argmin()]), point
+    def _surface(self, vertices: Floats) -> float:
+        return float(np.linalg.norm(face_normals(vertices, self.mesh.faces), axis=1).sum())
+
+    def located(self, place: Floats) -> Floats:
+        return self.cutout.window.to_world(place[None] * self.cutout.alpha.shape[::-1])[0]
+
+    def nearest(self, point: Floats) -> int:
+        return int(np.where(self.shown, np.linalg.norm(self.proxy.points - point, axis=1), np.inf).argmin())
+
+    @property
+    def camera(self) -> FrontCamera:
+        return FrontCamera((0, HEIGHT / 2, 2 * HEIGHT), -2 * self.cutout.window.left, HEIGHT)
 
     @cached_property
     def outward(self) -> Floats:

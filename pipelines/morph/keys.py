@@ -1,0 +1,50 @@
+"""Reads a request's keys and makes a shape of each."""
+
+from pathlib import Path
+
+from ...contract.errors import InputError
+from ...contract.file_kinds import PICTURES
+from ...contract.morph_request import MorphRequest
+from ...presets.morph_qualities import MorphQuality
+from ..job import Job
+from ..media.meshes import read_mesh
+from ..media.pictures import read_picture
+from ..threads import side_by_side
+from .meshes.proxy import mesh_shape
+from .pictures.cutout import Cutout
+from .pictures.inflate import inflate
+from .pictures.layers import whole
+from .pictures.matte import find_matte
+from .shape import Shape
+
+_TEXTURE_SIZE = 2048  # pixels, along a picture's long side
+
+
+def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> list[Shape]:
+    paths = [Path(each) for each in request.inputs]
+    for path in filter(Path.is_dir, paths):
+        raise InputError(f"{path} is a folder.", "Give each key's own file.")
+    if request.from_meshes:
+        meshes = [(path.name, read_mesh(path)) for path in job.steps(paths, 0, 0.3)]
+        return side_by_side(lambda each: mesh_shape(*each, quality, request.seed), meshes)
+    pictures = [read_picture(path, _TEXTURE_SIZE) for path in job.steps(paths, 0, 0.1)]
+    keys = list(zip(paths, pictures, _masks(request.masks, paths), strict=True))
+    shapes: list[Shape] = []
+    for path, picture, mask in job.steps(keys, 0.1):
+        cutout = Cutout(picture, find_matte(picture, path.name, mask, job))
+        shapes.append(inflate(path.name, cutout, whole(cutout.working), None, quality))
+    return shapes
+
+
+def _masks(folder: str, keys: list[Path]) -> list[Path | None]:
+    if not folder:
+        return [None] * len(keys)
+    files = sorted(Path(folder).glob("*"))
+    own = {key.resolve() for key in keys}
+    found = {file.stem.lower(): file for file in files if file.suffix.lower() in PICTURES and file.resolve() not in own}
+    masks = [found.get(key.stem.lower()) or found.get(str(number + 1)) for number, key in enumerate(keys)]
+    if not any(masks):
+        raise InputError(
+            f"{folder} is not a folder with a mask for any key.", f"Put one in a folder as {keys[0].stem}.png or 1.png."
+        )
+    return masks

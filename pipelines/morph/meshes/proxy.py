@@ -1,0 +1,106 @@
+"""A mesh as a key: its proxy, and how the full mesh follows that."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+import trimesh
+from scipy import sparse
+
+from ....contract.arrays import Floats, Ints, Mask
+from ....contract.colour import to_display
+from ....presets.morph_qualities import MorphQuality
+from ...export.glb import rest_normals
+from ...media.meshes import Mesh, face_normals
+from ..graph import Binding, bind, coarsen
+from ..rotations import edge_moments, turned, unit
+from ..shape import Shape, View
+from .surfaces import even_surface
+from .views import Rendering, render_around
+
+_SKIN_POINTS = 5  # for each proxy point
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    """Points on a mesh's faces."""
+
+    points: Floats
+    normals: Floats  # outward, however the faces are wound
+    colours: Floats  # sRGB
+    seen: Mask  # from anywhere outside
+
+
+@dataclass(frozen=True, eq=False)
+class MeshShape(Shape):
+    flat: ClassVar[bool] = False
+
+    own: Skin  # at the proxy's points
+    dense: Skin  # evenly spread, in random order
+    cell: Ints  # each vertex's proxy point
+    faces: Ints  # between proxy points; good for measuring a volume, though not always a clean surface
+    renderings: list[Rendering]
+
+    def views(self) -> Iterator[View]:
+        for each in self.renderings:
+            pixels, seen = each.sees(self.proxy.points)
+            yield View(each.colours, np.isfinite(each.depth), pixels, seen * (self.normals @ each.toward).clip(0))
+
+    def posed(self, points: Floats, rotations: Floats, keep_volume: float) -> tuple[Floats, Floats]:
+        weights, offsets = self._carriers
+        maps = self._local_maps(points, rotations)
+        vertices = weights @ points + offsets @ maps.transpose(0, 2, 1).reshape(-1, 3)
+        return vertices, unit(turned((weights @ rotations.reshape(-1, 9)).reshape(-1, 3, 3), self._rest_normals))
+
+    def _local_maps(self, points: Floats, rotations: Floats) -> Floats:
+        """The linear map that fits the edges around each point, and is its rotation where they say nothing."""
+        rest = edge_moments(self.proxy, self.proxy.spans(self.proxy.points))
+        prior = 0.03 * np.trace(rest, axis1=1, axis2=2)[:, None, None] + 1e-12 * self.proxy.size**2
+        moments, firm = edge_moments(self.proxy, self.proxy.spans(points)), ~self.proxy.loose
+        scale = np.linalg.norm(self.proxy.spans(points)[firm], axis=1).sum() / self.proxy.lengths[firm].sum()
+        return (moments + prior * scale * rotations) @ np.linalg.inv(rest + prior * np.eye(3))
+
+    @cached_property
+    def _rest_normals(self) -> Floats:
+        return rest_normals(self.mesh)
+
+    @cached_property
+    def _carriers(self) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+        binding: Binding = bind(self.mesh.vertices, self.cell, self.proxy, 6)
+        offsets = (self.mesh.vertices[:, None] - self.proxy.points[binding.index]) * binding.weights[..., None]
+        columns = 3 * binding.index[..., None] + np.arange(3)
+        spread = Binding(columns.reshape(len(columns), -1), offsets.reshape(len(columns), -1), 3 * binding.count)
+        return binding.matrix, spread.matrix
+
+
+def mesh_shape(name: str, mesh: Mesh, quality: MorphQuality, seed: int) -> MeshShape:
+    surface = even_surface(mesh, 0.85 / np.sqrt(quality.proxy_points))
+    coarse = coarsen(surface.graph, quality.proxy_points)
+    proxy = replace(coarse.graph, points=surface.inward[coarse.chosen])
+    renderings = render_around(mesh, proxy.points, proxy.size, quality.views, quality.view_patches)
+    normals = face_normals(mesh.vertices, mesh.faces)
+
+    face = surface.face_of[coarse.chosen]
+    with np.errstate(all="ignore"):  # a face may have no area
+        within = trimesh.triangles.points_to_barycentric(mesh.vertices[mesh.faces[face]], proxy.points)
+    own = _skin(mesh, face, np.nan_to_num(within).clip(0, 1), proxy.points, normals, renderings)
+
+    random, count = np.random.default_rng(seed), _SKIN_POINTS * quality.proxy_points
+    areas = np.linalg.norm(normals, axis=1).cumsum()
+    face = random.permutation(np.searchsorted(areas, (np.arange(count) + 0.5) / count * areas[-1]))
+    within = random.dirichlet(np.ones(3), count)
+    points = np.einsum("nk,nkc->nc", within, mesh.vertices[mesh.faces[face]])
+    dense = _skin(mesh, face, within, points, normals, renderings)
+    faces = coarse.cell[surface.faces]
+    faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
+    return MeshShape(name, mesh, proxy, own.normals, own, dense, coarse.cell[surface.point_of], faces, renderings)
+
+
+def _skin(mesh: Mesh, face: Ints, within: Floats, points: Floats, normals: Floats, renderings: list[Rendering]) -> Skin:
+    normals = unit(normals[face])
+    facing = np.array([each.sees(points)[1] * (normals @ each.toward) for each in renderings])
+    front, back = facing.clip(0).sum(0), (-facing).clip(0).sum(0)
+    normals[back > 3 * front + 0.5] *= -1
+    return Skin(points, normals, to_display(mesh.colours_at(face, within)), front + back > 0)
