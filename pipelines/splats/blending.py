@@ -83,11 +83,11 @@ def strip_start(footprint: Floats, x: int, y: int) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def opacity_at(power: Lanes, clear: Lanes) -> Lanes:
+def opacity_at(power: Lanes) -> Lanes:
     root = (((_ROOT[4] * power + _ROOT[3]) * power + _ROOT[2]) * power + _ROOT[1]) * power + _ROOT[0]
     root *= root
     root *= root
-    return where(clear > DARK, where(power > FAINTEST, min(root * root, OPAQUE)))
+    return where(power > FAINTEST, min(root * root, OPAQUE))
 
 
 @inlined
@@ -151,13 +151,15 @@ def _blend_footprint(footprint: Floats, plan: Ints, left: int, top: int, state: 
         across, down = strip_start(footprint, left + strip * STRIP, top + first * BLOCK_ROWS)
         ridge = footprint[PEAK] - across * across
         at, end = (strip * BLOCKS_DOWN + first) * PLANES * LANES, (strip * BLOCKS_DOWN + last) * PLANES * LANES
+        opacity = opacity_at(ridge - down * down)
         while at < end:
             clear = load(state, at + CLEAR * LANES)
-            weight = clear * opacity_at(ridge - down * down, clear)
+            weight = where(clear > DARK, clear) * opacity
+            down += step
+            opacity = opacity_at(ridge - down * down)  # a block ahead, so that nothing waits for it
             store(state, at, load(state, at) + weight * red)
             store(state, at + LANES, load(state, at + LANES) + weight * green)
             store(state, at + 2 * LANES, load(state, at + 2 * LANES) + weight * blue)
             store(state, at + 3 * LANES, load(state, at + 3 * LANES) + weight * nearness)
             store(state, at + CLEAR * LANES, clear - weight)
-            down += step
             at += PLANES * LANES

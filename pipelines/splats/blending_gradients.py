@@ -11,6 +11,7 @@ from .blending import (
     BLOCKS,
     BLOCKS_DOWN,
     CLEAR,
+    DARK,
     PLANES,
     STRIP,
     block_corner,
@@ -19,7 +20,7 @@ from .blending import (
     scratch,
     strip_start,
 )
-from .lanes import LANES, filled, load, store, store_sums, take_ticket
+from .lanes import LANES, filled, load, store, store_sums, take_ticket, where
 from .projection import BLUE, DOWN, GREEN, NEARNESS, PEAK, REACH_X, REACH_Y, RED, X, Y
 from .tiles import INDEX_MASK, TILE, Tiles, tile_range
 
@@ -113,9 +114,11 @@ def _unblend_footprint(
         ridge = footprint[PEAK] - across * across
         at, end = (strip * BLOCKS_DOWN + first) * _KEPT * LANES, (strip * BLOCKS_DOWN + last) * _KEPT * LANES
         in_strip = in_strip_d = filled(0.0)
+        coming = opacity_at(ridge - down * down)
         while at < end:
             clear = load(state, at + CLEAR * LANES)
-            opacity = opacity_at(ridge - down * down, clear)
+            opacity = where(clear > DARK, coming)
+            coming = opacity_at(ridge - (down + step) * (down + step))
             weight = clear * opacity
             store(state, at + CLEAR * LANES, clear - weight)
             pull_red, pull_green = load(state, at), load(state, at + LANES)

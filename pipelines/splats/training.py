@@ -119,7 +119,7 @@ def _turns(views: Sequence[View], random: np.random.Generator) -> Iterator[int]:
 
 
 def _renewals(schedule: Schedule, count: int, fields: int, a_round: int) -> dict[int, tuple[int, int]]:
-    """The splats and fields to have from certain steps on. They fall between rounds, when every view has had its say."""
+    """The splats and fields to have from certain steps on: between rounds, when every view has had its say."""
     growing = _GROWTH_ENDS * schedule.steps
     interval = a_round * max(round(max(growing / _RENEWALS, 30) / a_round), 1)
     steps = range(interval, int(growing) + 1, interval)

@@ -1,7 +1,6 @@
 """Finds a video camera's motion from its tracks, starting from a preset move or from nothing."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -52,20 +51,14 @@ def _open(tracks: Tracks) -> Tracks:
     return tracks[~tracks.closing].repeated()
 
 
-def _between(tracks: Tracks, first: int, last: int) -> Tracks:
-    """The sightings from frame `first` to `last`, with frames counted from `first`."""
-    part = tracks[(tracks.frame >= first) & (tracks.frame <= last)].repeated()
-    return replace(part, frame=part.frame - first)
-
-
 def _grown(tracks: Tracks, frames: int, focal: float, advance: Callable[[float], None]) -> Motion:
     """Solves the few frames with most parallax from several starts, then adds the others one by one.
 
     Starting from no motion, or from the wrong direction, can settle on a scene that is inside out.
     """
     span = min(_SEED_FRAMES, frames)
-    first = max(range(0, frames - span + 1, 2), key=lambda at: _parallax(_between(tracks, at, at + span - 1)))
-    seed = _between(tracks, first, first + span - 1)
+    first = max(range(0, frames - span + 1, 2), key=lambda at: _parallax(tracks.between(at, at + span - 1)))
+    seed = tracks.between(first, first + span - 1)
     starts = (np.linalg.inv(CameraMove("", easing="linear", **each).poses(span)) for each in _SEEDS)  # type: ignore[arg-type]
     best = min(
         (adjust(seed, Motion(poses, focal), _SETTLING[1:-2]) for poses in starts), key=lambda fit: fit.cost(2 * PIXEL)
@@ -78,7 +71,7 @@ def _grown(tracks: Tracks, frames: int, focal: float, advance: Callable[[float],
         advance(0.6 * done / len(growth))
         poses[frame] = poses[frame - way] @ np.linalg.inv(poses[frame - 2 * way]) @ poses[frame - way]
         low, high = sorted((frame, int(np.clip(frame - way * (_WINDOW - 1), 0, frames - 1))))
-        part = _between(tracks, low, high)
+        part = tracks.between(low, high)
         part = part if way > 0 else _reversed(part)
         moving = slice(-4, None) if way > 0 else slice(4)
         poses[low : high + 1] = adjust(

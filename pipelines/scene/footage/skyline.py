@@ -17,7 +17,7 @@ def row_offsets(firsts: Ints) -> Ints:
 
 @kernel
 def solve(matrix: Floats, firsts: Ints, offsets: Ints, values: Floats) -> bool:
-    """By Cholesky's method, overwriting `matrix`, and `values` with the answer. False if it is not positive definite."""
+    """By Cholesky's method, in place: `values` becomes the answer. False if `matrix` is not positive definite."""
     for row in range(len(values)):
         for column in range(firsts[row], row + 1):
             rest = matrix[offsets[row] + column]

@@ -88,7 +88,7 @@ def votes(points: Floats, surfaces: Sequence[Surface]) -> tuple[Floats, Floats]:
 
 
 def _looked_up(points: Floats, surface: Surface) -> Floats:
-    """(3, n): each point's nearness to the camera, and the maps' nearness and confidence where it falls; NaN, NaN and 0 outside."""
+    """(3, n): each point's nearness, and the maps' nearness and confidence where it falls; NaN, NaN, 0 outside."""
     found = np.empty((3, len(points)), np.float32)
     matrix = projection(surface.camera.resized(surface.nearness.shape[1], surface.nearness.shape[0]))
     _look_up(np.ascontiguousarray(points, np.float32), matrix, surface.nearness, surface.confidence, found)

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, percentile_filter
 
-from ....contract.arrays import Bytes, Floats
+from ....contract.arrays import Bytes, Floats, Mask
 from ...media.pictures import fitted_size, resized
 from ...media.video import Frame
 from .flow import flow_between, pixel_grid, sampled
@@ -30,8 +30,14 @@ class Survey:
     change: Floats  # in units of the contrast
     unexplained: Floats  # the change that is left after following the flow
 
+    @property
+    def repeats(self) -> Mask:
+        """The frames that only show the one before again, as after a change of frame rate."""
+        nearby = percentile_filter(np.minimum(self.change, 1), 75, 9, mode="mirror")
+        return (self.change <= np.clip(0.1 * nearby, 0.002, 0.02)) & (np.arange(len(self.change)) > 0)
+
     def shots(self) -> list[range]:
-        moving = np.flatnonzero(self.change > 0.1 * np.median(self.change))  # repeated frames say nothing
+        moving = np.flatnonzero(~self.repeats)
         usual = np.full(len(self.change), np.inf)
         usual[moving] = median_filter(self.change[moving], 7, mode="mirror")
         sudden = (self.change > _JUMP) & (self.change > _SUDDEN * usual)

@@ -1,7 +1,7 @@
 """Points followed from frame to frame by optical flow, and around loops."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -49,6 +49,11 @@ class Tracks:
     def repeated(self) -> "Tracks":
         """Without the tracks that are seen only once."""
         return self[np.bincount(self.track)[self.track] > 1]
+
+    def between(self, first: int, last: int) -> "Tracks":
+        """The sightings from frame `first` to `last`, with frames counted from `first`."""
+        part = self[(self.frame >= first) & (self.frame <= last)].repeated()
+        return replace(part, frame=part.frame - first)
 
 
 class _Alive(NamedTuple):

@@ -1,0 +1,52 @@
+"""Trains a scene's splats on its views."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ....contract.cameras import Camera
+from ....contract.splats import Splats
+from ....presets.footage_qualities import FootageQuality
+from ...media.pictures import resized
+from ...splats.training import Schedule, Trained, locate, train
+from ...splats.views import View
+from .capture import Posed
+from .surfaces import Surface
+
+_LEAST_CONFIDENCE = 0.6  # of a pixel's colour where the views do not agree on its depth
+_LOCATING_STEPS = 20
+
+
+def fit_splats(
+    start: Splats,
+    views: Sequence[Posed],
+    surfaces: Sequence[Surface],
+    quality: FootageQuality,
+    seed: int,
+    advance: Callable[[float], None],
+) -> Trained:
+    """The first view is the input picture's own, and gets most turns."""
+    targets = [_target(view, surface) for view, surface in zip(views, surfaces, strict=True)]
+    targets[0] = replace(targets[0], confidence=views[0].valid, share=1 + len(views) // 20, anchored=True)
+    schedule = Schedule(
+        quality.steps,
+        quality.splats,
+        quality.degree,
+        pose_pixels=0.1,
+        exposure_rate=0.001,
+        nearness_weight=0.1,
+        fading=0.0,
+    )
+    return train(start, targets, schedule, seed, advance)
+
+
+def located(splats: Splats, views: Sequence[Posed], advance: Callable[[float], None]) -> list[Camera]:
+    """Training moves the cameras, so those that were held out must follow."""
+    return locate(splats, [View(view.camera, view.pixels, view.valid) for view in views], _LOCATING_STEPS, advance)
+
+
+def _target(view: Posed, surface: Surface) -> View:
+    agreement = resized(surface.confidence, view.camera.width, view.camera.height)
+    confidence = view.valid * (_LEAST_CONFIDENCE + np.float32(1 - _LEAST_CONFIDENCE) * agreement)
+    return View(view.camera, view.pixels, confidence, surface.nearness, surface.confidence)
