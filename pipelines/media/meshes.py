@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import trimesh
 from PIL import Image
+from trimesh.visual import TextureVisuals
+from trimesh.visual.material import SimpleMaterial
 
 from ...contract.arrays import Floats, Ints
 from ...contract.colour import to_linear
@@ -149,7 +151,7 @@ def _part(geometry: Any, matrix: Floats, materials: dict[int, Material], display
         normals = normals / lengths if (lengths > 0).all() else None
     visual, uvs, material = geometry.visual, None, Material()
     colours = visual.vertex_colors if visual.kind in ("vertex", "face") else None
-    if isinstance(visual, trimesh.visual.TextureVisuals):
+    if isinstance(visual, TextureVisuals):
         colours = visual.vertex_attributes.get("color")
         if visual.uv is not None and len(visual.uv) == len(vertices):
             uvs = np.nan_to_num(visual.uv[:, :2] * [1, -1] + [0, 1])
@@ -163,11 +165,11 @@ def _part(geometry: Any, matrix: Floats, materials: dict[int, Material], display
 
 
 def _material(source: Any) -> Material:
-    if isinstance(source, trimesh.visual.material.SimpleMaterial):  # OBJ and PLY
+    if isinstance(source, SimpleMaterial):  # OBJ and PLY
         # trimesh stands a 2 x 2 grey image in for a texture that is missing.
         textured = source.image is not None and source.image.size != (2, 2)
         colour = (1.0, 1.0, 1.0, 1.0) if textured else tuple((source.diffuse / 255).tolist())
-        textures = {"baseColorTexture": source.image} if textured else {}
+        textures: dict[str, Any] = {"baseColorTexture": source.image} if textured else {}
         material = Material(source.name or "Material", colour, textures)
     else:
         colour = (1.0,) * 4 if source.baseColorFactor is None else tuple((source.baseColorFactor / 255).tolist())

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.spatial import KDTree
 
 from ...contract.arrays import Floats, Ints, Mask
 from ..kernels import kernel
 from ..media.meshes import face_normals
+from .neighbours import Neighbours
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def link_parts(graph: Graph, reach: float) -> Graph:
     cells = np.floor((graph.points - graph.points.min(0)) / (reach * 0.7)).astype(np.int64)
     few = np.unique(cells @ [1, 1 << 14, 1 << 28] + (graph.parts.astype(np.int64) << 42), return_index=True)[1]
     points, parts = graph.points[few], graph.parts[few]
-    near = KDTree(points).query(points, 8, distance_upper_bound=reach)[1]
+    near = Neighbours(points).of(points, 8, within=reach)[1]
     pairs = np.stack([np.arange(len(few)).repeat(8), near.ravel()], 1)[near.ravel() < len(few)]
     pairs = pairs[parts[pairs[:, 0]] != parts[pairs[:, 1]]]
     while True:
@@ -138,7 +138,7 @@ def _shortest_ways_out(points: Floats, groups: Ints) -> Ints:
         for value in (0, 1):
             side = (groups >> bit & 1) == value
             here, there = np.flatnonzero(side), np.flatnonzero(~side)
-            distance, nearest = KDTree(points[there]).query(points[here])
+            distance, nearest = Neighbours(points[there]).of(points[here])
             closer = distance < gap[here]
             gap[here[closer]], other[here[closer]] = distance[closer], there[nearest[closer]]
     order = np.argsort(gap, kind="stable")
@@ -164,7 +164,7 @@ def coarsen(graph: Graph, count: int) -> Coarsening:
 def bind(points: Floats, cell: Ints, coarse: Graph, count: int) -> Binding:
     """Each point follows the `count` nearest coarse points within two edges of its cell."""
     near = coarse.matrix(~coarse.loose) + sparse.identity(len(coarse.points))
-    near = (near @ near).tocsr()
+    near = sparse.csr_matrix(near @ near)
     rows = near.indptr.astype(np.int64), near.indices.astype(np.int64)
     index, gaps = _nearest_listed(np.ascontiguousarray(points, float), cell, coarse.points, *rows, count + 1)
     # Weights reach zero at the first point left out, so they are continuous where the set changes.

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ...contract.arrays import Floats
 from ..media.meshes import face_normals
 from .legs import Leg
 from .meshes.proxy import MeshShape
+from .neighbours import Neighbours
 
 Passage = Callable[[float], Floats]  # a leg's proxy points, from its first key (at 0) to its second (at 1)
 _STEP = 5e-3
@@ -41,7 +41,7 @@ def _taken_over(velocities: Floats, giver: Leg, taker: Leg, time: int) -> Floats
     if giver.shape is taker.shape:
         return velocities
     given, taken = (giver.start, taker.end) if time else (giver.end, taker.start)
-    return taker.shape.proxy.smoothed(velocities[KDTree(given.points).query(taken.points)[1]], 10)
+    return taker.shape.proxy.smoothed(velocities[Neighbours(given.points).of(taken.points)[1]], 10)
 
 
 def _keeping_volume(leg: Leg, passage: Passage, keep_volume: float) -> Passage:

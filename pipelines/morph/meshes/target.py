@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ....contract.arrays import Floats, Ints
 from ..deformation import Pulls
 from ..matching import trust
+from ..neighbours import Neighbours
 from ..rotations import turned, unit
 from ..target import Stage, Target
 from .proxy import MeshShape
@@ -36,9 +36,9 @@ class MeshTarget(Target):
         self._source, self._skin, self._size = source, target.dense, target.proxy.size
         own, other = source.dense.colours, target.dense.colours
         # Colours help only if both keys have the same ones.
-        strange = np.mean([KDTree(a[:1000]).query(b[:1000])[0].mean() for a, b in ((own, other), (other, own))])
+        strange = np.mean([Neighbours(a[:1000]).of(b[:1000])[0].mean() for a, b in ((own, other), (other, own))])
         self._colour_weight = 2 * float(np.exp(-((strange / 0.05) ** 2)))
-        self._trees: dict[float, tuple[Floats, KDTree]] = {}
+        self._trees: dict[float, tuple[Floats, Neighbours]] = {}
 
     def pulls(self, points: Floats, rotations: Floats, stage: Stage) -> list[Pulls]:
         normals, skin, reach = unit(turned(rotations, self._source.normals)), self._skin, stage.reach * self._size
@@ -58,13 +58,13 @@ class MeshTarget(Target):
         if reach not in self._trees:
             count = min(len(skin.points), 5 * few)
             other = self._described(skin.points, skin.normals, skin.colours, reach)[:count]
-            self._trees[reach] = other, KDTree(other, balanced_tree=False)
+            self._trees[reach] = other, Neighbours(other)
         other, tree = self._trees[reach]
         own = self._described(points, normals, self._source.own.colours, reach)
-        gaps, index = tree.query(own[:few], eps=0.5)
+        gaps, index = tree.of(own[:few], slack=0.5)
         weights = self._source.proxy.shares[:few] * np.where(self._source.own.seen[:few], 1, 1)
         forward = _Pairs(np.arange(few), index, weights / weights.sum(), gaps)
-        gaps, index = KDTree(own, balanced_tree=False).query(other[:few], eps=0.5)
+        gaps, index = Neighbours(own).of(other[:few], slack=0.5)
         return forward, _Pairs(index, np.arange(len(index)), np.full(len(index), 1 / len(index)), gaps)
 
     def _described(self, points: Floats, normals: Floats, colours: Floats, reach: float) -> Floats:

@@ -7,7 +7,6 @@ from typing import ClassVar
 
 import igl
 import numpy as np
-from scipy.spatial import KDTree
 
 from ....contract.arrays import Floats, Ints, Mask
 from ....contract.errors import InputError
@@ -16,6 +15,7 @@ from ...export.glb import FrontCamera
 from ...media.meshes import Material, Mesh, Part, face_normals, vertex_normals
 from ...models.networks import PATCH
 from ..graph import joined, link_parts, surface_graph
+from ..neighbours import Neighbours
 from ..rotations import unit
 from ..shape import Shape, View
 from .cutout import HEIGHT, Cutout
@@ -99,7 +99,7 @@ def inflate(
     proxy = surface_graph(np.concatenate(places), faces)
     for (layer, sheet), start in zip(made[1:], starts[1:], strict=False):
         joint = np.flatnonzero(sampled(layer.joint * 1.0, sheet.pixels) > 0.5)
-        under = KDTree(sheets[0].pixels).query(sheet.pixels[joint], 2)[1]
+        under = Neighbours(sheets[0].pixels).of(sheet.pixels[joint], 2)[1]
         proxy = joined(proxy, np.c_[(joint + start).repeat(2), under.ravel()], loose=False)
     proxy = link_parts(proxy, spacing * crop.window.step)
 

@@ -50,7 +50,7 @@ def _segment(colours: Floats, dino: Dino, job: Job) -> Floats:
     job.advance(0)
     backdrop = _against_backdrop(colours)
     if backdrop is not None:
-        seeds = resized(ndimage.binary_fill_holes(backdrop > 0.5).astype(np.float32), *attention.shape[::-1])
+        seeds = resized(np.array(ndimage.binary_fill_holes(backdrop > 0.5), np.float32), *attention.shape[::-1])
         belief = tokens @ _classifier(tokens, seeds > 0.8, seeds == 0)
         return _cut_from_backdrop(backdrop, resized(belief, width, height))
     weights, subject = _attended(tokens, attention)
@@ -118,7 +118,7 @@ def _cut_from_backdrop(contrast: Floats, belief: Floats) -> Floats:
     closed = cv2.morphologyEx(subject.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
     count, gaps = cv2.connectedComponents((~closed).astype(np.uint8), connectivity=4)
     filled = np.asarray(ndimage.mean(belief, gaps, np.arange(count))) > 0.55
-    inside = closed | filled[gaps]
+    inside = closed | filled.take(np.asarray(gaps, int))
     solid = cv2.erode(inside.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
     near = cv2.dilate(inside.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
     return np.where(solid, 1, contrast * near).astype(np.float32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import igl
 import numpy as np
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 from scipy.spatial import Delaunay
 
 from ....contract.arrays import Floats, Ints, Mask
@@ -80,7 +80,7 @@ def triangulate(alpha: Floats, spacing: float) -> Sheet | None:
 def _split_chords(pixels: Floats, faces: Ints) -> tuple[Floats, Ints, Mask]:
     """An inner edge between two outline points would pinch the body's front to its back."""
     rim = np.zeros(len(pixels), bool)
-    rim[igl.boundary_facets(faces)[0]] = True
+    rim[np.asarray(igl.boundary_facets(faces)[0])] = True
     across: dict[tuple[int, int], int] = {}
     touching = rim[faces].sum(1) >= 2
     sides = {(a, b) for face in faces[touching].tolist() for a, b in zip(face, face[1:] + face[:1], strict=True)}
@@ -105,5 +105,6 @@ def _inflated(pixels: Floats, faces: Ints, rim: Mask) -> Floats:
     points, squared = np.pad(pixels, [(0, 0), (0, 1)]), np.zeros(len(pixels))
     if not rim.all():
         load = 2 * igl.massmatrix(points, faces, igl.MASSMATRIX_TYPE_BARYCENTRIC).diagonal()
-        squared[~rim] = np.maximum(spsolve(-igl.cotmatrix(points, faces).tocsr()[~rim][:, ~rim], load[~rim]), 0.01)
+        laplacian = -igl.cotmatrix(points, faces).tocsr()[~rim][:, ~rim]
+        squared[~rim] = splu(laplacian.tocsc()).solve(load[~rim]).clip(0.01)
     return np.sqrt(squared)

@@ -2,12 +2,12 @@
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
 from ....contract.arrays import Bytes, Floats, Mask
 from ...media.triangles import Raster, rasterise
 from ..deformation import Pulls
 from ..matching import trust
+from ..neighbours import Neighbours
 from ..rotations import turned, unit
 from ..target import Stage, Target
 from .inflate import PictureShape
@@ -35,7 +35,7 @@ class PictureTarget(Target):
             cv2.distanceTransform(m.astype(np.uint8), cv2.DIST_L2, 5) for m in (self._crop.mask, ~self._crop.mask)
         )
         self._depth = (inside - outside) * self._crop.window.step
-        self._plain = KDTree(self._edge)
+        self._plain = Neighbours(self._edge)
         self._flow: tuple[Stage, Pulls] | None = None
 
     def pulls(self, points: Floats, rotations: Floats, stage: Stage) -> list[Pulls]:
@@ -58,13 +58,13 @@ class PictureTarget(Target):
         depths = sampled(self._depth, self._crop.window.to_pixels(points))
         strength = stage.surface * 0.5
 
-        gaps, index = KDTree(own).query(other)
+        gaps, index = Neighbours(own).of(other)
         reached = Pulls(rim[index], self._edge, strength / len(other) * trust(gaps[:, None], reach), self._outward, 0.1)
-        gaps, index = KDTree(other).query(own)
+        gaps, index = Neighbours(other).of(own)
         weights = strength / len(own) * trust(gaps[:, None], reach) * trust(depths[rim, None].clip(0), reach / 3)
         reaching = Pulls(rim, self._edge[index], weights, self._outward[index], 0.02)
         strays = np.flatnonzero(depths < -2 * self._crop.window.step)
-        gaps, index = self._plain.query(points[strays])
+        gaps, index = self._plain.of(points[strays])
         weights = strength * 2 * self._source.proxy.shares[strays] * trust(gaps[:, None], reach)
         return [reached, reaching, Pulls(strays, self._edge[index], weights)]
 

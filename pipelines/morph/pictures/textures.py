@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 from PIL import Image
-from scipy.spatial import KDTree
 
 from ....contract.arrays import Floats, Mask
 from ...media.filling import spread
 from ...media.pictures import resized
+from ..neighbours import Neighbours
 from .cutout import Cutout, Window
 from .layers import Layer
 
@@ -55,7 +55,7 @@ def _back(front: Floats, own: Mask) -> Floats:
     if side.sum() < 50 or not middle.any():
         return front
     rare = np.zeros(inside.shape, np.uint8)
-    rare[middle] = KDTree(colours[side]).query(colours[middle], [side.sum() // 50 + 1])[0][:, 0] > 0.12
+    rare[middle] = Neighbours(colours[side]).of(colours[middle], side.sum() // 50 + 2)[0][:, -1] > 0.12
     rare = cv2.dilate(cv2.morphologyEx(rare, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)), np.ones((5, 5), np.uint8))
     erased = (rare > 0) & middle
     cover = resized(cv2.GaussianBlur(erased.astype(np.float32), (0, 0), 1), width, height)[..., None]
