@@ -7,7 +7,7 @@ from typing import TextIO
 
 def take_pipes() -> tuple[TextIO, TextIO]:
     """What were stdin and stdout. Afterwards no library can read from the one or print into the other."""
-    incoming, outgoing = (os.fdopen(os.dup(number), mode, 1, "utf-8") for number, mode in enumerate("rw"))
+    incoming, outgoing = os.fdopen(os.dup(0), "r", 1, "utf-8"), os.fdopen(os.dup(1), "w", 1, "utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(sys.stderr.fileno(), 1)
     return incoming, outgoing

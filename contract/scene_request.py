@@ -1,8 +1,9 @@
 """A request for a Gaussian-splat scene."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from .errors import InputError
 from .footage_options import FootageOptions
 from .options import option
 from .request import Request
@@ -54,7 +55,7 @@ class SceneRequest(FootageOptions, Request):
     field_of_view: float = option(
         0.0,
         "Field of View",
-        "Degrees across the picture's long side; 0 takes it from the file, or estimates it",
+        "Degrees across the picture's long side; 0 takes it from the file or the footage, or else assumes a normal lens",
         between=(5, 130),
         advanced=True,
     )
@@ -66,3 +67,24 @@ class SceneRequest(FootageOptions, Request):
     )
     # In place of a preset: rows as in a camera move's `path`.
     camera_path: tuple[tuple[float, ...], ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            object.__setattr__(self, "camera_path", checked_path(self.camera_path))
+        except ValueError as error:
+            raise InputError(f"The job's camera_{error}.") from error
+
+
+def checked_path(rows: Any) -> tuple[tuple[float, ...], ...]:
+    def is_row(row: Any) -> bool:
+        return isinstance(row, list | tuple) and len(row) == 6 and all(map(is_number, row))
+
+    if not isinstance(rows, list | tuple) or len(rows) == 1 or not all(map(is_row, rows)):
+        raise ValueError("path must be two or more rows of six numbers")
+    return tuple(map(tuple, rows))
+
+
+def is_number(value: Any) -> bool:
+    """Finite, and small enough to compute with."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e6

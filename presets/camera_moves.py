@@ -1,7 +1,6 @@
 """Camera moves: the built-in ones, the user's own, and the poses along them."""
 
 import json
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 from ..contract.arrays import Floats
 from ..contract.errors import InputError
 from ..contract.options import suggestion
-from ..contract.scene_request import EASINGS
+from ..contract.scene_request import EASINGS, checked_path, is_number
 from . import folders
 from .tables import BUILT_IN, read_tables
 
@@ -46,15 +45,13 @@ class CameraMove:
 
     def __post_init__(self) -> None:
         for name in (*MOTIONS, "seconds"):
-            if type(value := getattr(self, name)) not in (int, float) or not math.isfinite(value):
+            if not is_number(value := getattr(self, name)):
                 raise ValueError(f"{name} of [{self.name}] must be a number, not {value!r}")
         if not 0 < self.seconds <= 600:
             raise ValueError(f"seconds of [{self.name}] must be above 0 and at most 600")
         if self.easing not in EASINGS:
             raise ValueError(f"easing of [{self.name}] must be one of {', '.join(EASINGS)}")
-        rows = np.array(self.path, float)
-        if rows.size and (rows.shape[1:] != (6,) or len(rows) < 2 or not np.isfinite(rows).all()):
-            raise ValueError(f"path of [{self.name}] must be two or more rows of six numbers")
+        object.__setattr__(self, "path", checked_path(self.path))
 
     @property
     def title(self) -> str:

@@ -10,7 +10,7 @@ WORLD_TURN = _WORLD[:3, :3]
 
 
 def points_in_blender(points: Floats) -> Floats:
-    return points[..., [0, 2, 1]] * np.float32([1, 1, -1])
+    return points[..., [0, 2, 1]] * np.array([1, 1, -1], np.float32)
 
 
 def rotations_in_blender(rotations: Floats) -> Floats:

@@ -12,18 +12,21 @@ _TRANSPARENT_BOUNCES = 256  # with fewer, rays die inside the cloud and leave bl
 
 
 def show_true_colours(scene: Any) -> list[str]:
-    view, changes = scene.view_settings, []
-    if view.view_transform != "Standard" or view.look != "None":
-        earlier = view.view_transform
-        try:
-            view.view_transform, view.look = "Standard", "None"
-            changes.append(f"View Transform is now Standard (was {earlier}).")
-        except TypeError:  # a studio's own colour configuration
-            changes.append("Choose a plain sRGB View Transform to see the picture's colours.")
-    if hasattr(scene, "cycles") and scene.cycles.transparent_max_bounces < _TRANSPARENT_BOUNCES:
-        earlier, scene.cycles.transparent_max_bounces = scene.cycles.transparent_max_bounces, _TRANSPARENT_BOUNCES
-        changes.append(f"Cycles' Transparent bounces are now {_TRANSPARENT_BOUNCES} (were {earlier}).")
-    return changes
+    view, earlier = scene.view_settings, scene.view_settings.view_transform
+    if (earlier, view.look) == ("Standard", "None"):
+        return []
+    try:
+        view.view_transform, view.look = "Standard", "None"
+    except TypeError:  # a studio's own colour configuration
+        return ["Choose a plain sRGB View Transform to see the picture's colours."]
+    return [f"View Transform is now Standard (was {earlier})."]
+
+
+def see_through_splats(scene: Any) -> list[str]:
+    if not hasattr(scene, "cycles") or scene.cycles.transparent_max_bounces >= _TRANSPARENT_BOUNCES:
+        return []
+    earlier, scene.cycles.transparent_max_bounces = scene.cycles.transparent_max_bounces, _TRANSPARENT_BOUNCES
+    return [f"Cycles' Transparent bounces are now {_TRANSPARENT_BOUNCES} (were {earlier})."]
 
 
 def film_with(scene: Any, made: Any, camera: Camera) -> list[str]:

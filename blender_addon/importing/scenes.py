@@ -36,6 +36,7 @@ def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
     return cloud, [
         *scene_settings.film_with(scene, moving, path[0]),
         *scene_settings.show_true_colours(scene),
+        *scene_settings.see_through_splats(scene),
         *scene_settings.play_until(scene, frames[-1]),
         *scene_settings.look_at_splats(),
     ]

@@ -42,7 +42,7 @@ class _Generate:
         python = backend_python()
         if python is None:
             raise SplatweenError("The backend is not installed.", "Press Install Backend in the Splatween panel.")
-        return session.submit(build_request(self.job, self, context.scene), python)
+        return session.submit(build_request(self.job, context.scene, self), python)
 
     def invoke(self, context: Any, _: Any) -> set[str]:
         return reporting(lambda operator, context: operator._submit(context))(self, context)

@@ -22,16 +22,14 @@ def route_of(settings: Any) -> str:
     return "footage" if moving or is_footage([each.path or "image" for each in sources]) else "picture"
 
 
-def build_request(job: str, operator: Any, scene: Any) -> Request:
+def build_request(job: str, scene: Any, operator: Any = None) -> Request:
     """With `files` the operator's arguments stand alone; without, they override the panel's settings."""
     kind, settings = REQUESTS[job], getattr(scene.splatween, job)
     output = folders.results() / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{job}-{uuid.uuid4().hex[:4]}"
-    given = [each for each in options_of(kind) if operator.properties.is_property_set(each.name)]
-    if operator.files:
-        inputs = [
-            whole_path(str(Path(operator.directory or "", each.name)) if operator.directory else each.name)
-            for each in operator.files
-        ]
+    given = [each for each in options_of(kind) if operator and operator.properties.is_property_set(each.name)]
+    if operator and operator.files:
+        folder = whole_path(operator.directory) if operator.directory else None
+        inputs = [folder / each.name if folder else whole_path(each.name) for each in operator.files]
         values = {}
     else:
         inputs = [path for each in settings.sources for path in _files(each, output.with_name(f"{output.name}-inputs"))]

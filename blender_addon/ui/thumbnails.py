@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import bpy.utils.previews
+import bpy.utils.previews  # pyright: ignore[reportMissingImports]
 
 from ...contract.file_kinds import PICTURES, VIDEOS
 

@@ -87,9 +87,9 @@ def _display_pixels(path: Path) -> tuple[Floats, float | None]:
         raise InputError(
             f"{path} is damaged, or not a picture.", "Save it again as PNG, JPEG, WebP, AVIF, HEIC, TIFF or EXR."
         ) from error
-    plausible = isinstance(millimetres, int) and 10 <= millimetres <= 1200
-    diagonal = float(np.hypot(*pixels.shape[:2]) / max(pixels.shape[:2]))
-    return pixels, millimetres / _FILM_DIAGONAL * diagonal if plausible else None
+    if not (isinstance(millimetres, int) and 10 <= millimetres <= 1200):
+        return pixels, None
+    return pixels, millimetres / _FILM_DIAGONAL * float(np.hypot(*pixels.shape[:2]) / max(pixels.shape[:2]))
 
 
 def _in_srgb(image: Image.Image) -> Image.Image:

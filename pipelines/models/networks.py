@@ -13,7 +13,7 @@ from ...contract.arrays import Floats
 from ...contract.errors import SplatweenError
 
 PATCH = 14  # pixels a token, along each side
-_MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def fastest_precision() -> torch.dtype:

@@ -20,7 +20,7 @@ _EMPTY = 1e6  # renderers write a huge depth where the ray hits nothing
 def with_depth_map(estimate: DepthEstimate, path: Path, picture: Picture, long_side: int, job: Job) -> DepthEstimate:
     """The map's shape in place of the estimate's, which tells only which way round the map is."""
     values = _read(path, picture)
-    size = fitted_size(*values.shape[::-1], long_side)
+    size = fitted_size(values.shape[1], values.shape[0], long_side)
     values = cv2.resize(values, size, interpolation=cv2.INTER_NEAREST_EXACT)
     estimate = DepthEstimate(**{name: resized(each, *size) for name, each in vars(estimate).items()})
     inside = np.isfinite(values) & (values > 0) & (values < _EMPTY)
@@ -56,7 +56,7 @@ def _read(path: Path, picture: Picture) -> Floats:
 def _rank_agreement(first: Floats, second: Floats) -> float:
     step = len(first) // 20_000 + 1
     ranks = [np.searchsorted(np.sort(each[::step]), each[::step]) for each in (first, second)]
-    return float(np.corrcoef(*ranks)[0, 1]) if all(np.ptp(each) for each in ranks) else 0.0
+    return float(np.corrcoef(ranks)[0, 1]) if all(np.ptp(each) for each in ranks) else 0.0
 
 
 def _gaps_filled(depth: Floats) -> Floats:

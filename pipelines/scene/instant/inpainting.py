@@ -128,7 +128,7 @@ def _patch_cost(
                 cost += np.float32(_UNUSABLE)
         if cost > limit:
             break
-    return cost
+    return float(cost)
 
 
 @kernel

@@ -66,16 +66,18 @@ class CellTree:
             opacities = np.minimum(opacities, -np.log1p(-0.99 * alpha) / 3)
         intrinsics = np.array([lens.fx, lens.fy, lens.cx, lens.cy]) / cell
         cut = cut_size(self.layer.nearness.shape) * cell if len(self._levels) > 1 else 9.0
-        shapes = _shapes(level.nearness, level.present, places, widths, intrinsics, cut, _SET_BACK * (index > 0))
+        centres, scales, rotations = _shapes(
+            level.nearness, level.present, places, widths, intrinsics, cut, _SET_BACK * (index > 0)
+        )
         colours = level.colours.reshape(-1, 3)[places]
-        return Splats(*shapes, opacities, colours, np.zeros((len(places), 0, 3), np.float32))
+        return Splats(centres, scales, rotations, opacities, colours, np.zeros((len(places), 0, 3), np.float32))
 
 
 def threshold_within(trees: list[CellTree], budget: int, least: float) -> float:
     """The lowest threshold from `least` up at which the trees make no more splats than the budget."""
 
     def count(threshold: float) -> int:
-        return sum(np.count_nonzero(chosen) for tree in trees for chosen in tree.cells(threshold))
+        return sum(int(np.count_nonzero(chosen)) for tree in trees for chosen in tree.cells(threshold))
 
     if count(least) <= budget:
         return least

@@ -19,10 +19,7 @@ _STEPS = 7
 
 
 def chosen_move(request: SceneRequest) -> CameraMove:
-    try:
-        path = CameraMove("the camera's path", path=request.camera_path, easing="linear")
-    except (TypeError, ValueError) as error:
-        raise InputError("The job's camera_path must be two or more rows of six numbers.") from error
+    path = CameraMove("the camera's path", path=request.camera_path, easing="linear")
     move = path if path.path else find_move("orbit-left" if request.camera == "auto" else request.camera)
     easing = move.easing if request.easing == "preset" else request.easing
     move = replace(move.scaled(request.amount), seconds=request.duration or move.seconds, easing=easing)

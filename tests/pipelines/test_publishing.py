@@ -1,0 +1,50 @@
+import pytest
+
+from splatween.contract.errors import InputError
+from splatween.contract.results import Report
+from splatween.contract.scene_request import SceneRequest
+from splatween.pipelines.publishing import check_output, publishing
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.is_file() and path.read_text() for path in folder.rglob("*")}
+
+
+@pytest.fixture
+def earlier(tmp_path):
+    for name, text in {"report.json": Report({}).to_text(), "morph.glb": "old", "notes.txt": "mine"}.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def test_a_new_result_replaces_the_old_and_nothing_else(earlier):
+    with publishing(earlier) as partial:
+        (partial / "report.json").write_text("new")
+        (partial / "scene.ply").write_text("new")
+    assert contents(earlier) == {"report.json": "new", "scene.ply": "new", "notes.txt": "mine"}
+
+
+@pytest.mark.parametrize("place", [".", "new", "new/deeper"])
+def test_a_failure_leaves_everything_as_it_was(earlier, place):
+    before = contents(earlier)
+    with pytest.raises(KeyboardInterrupt), publishing(earlier / place) as partial:
+        (partial / "morph.glb").write_text("half")
+        raise KeyboardInterrupt
+    assert contents(earlier) == before
+
+
+def test_a_folder_of_other_files_is_refused(tmp_path):
+    (tmp_path / "scene.ply").write_text("someone's scan")
+    (tmp_path / "report.json").write_text('{"sales": 3}')
+    with pytest.raises(InputError, match="holds other files"):
+        check_output(SceneRequest(inputs=("a.png",), output=str(tmp_path)))
+
+
+def test_a_result_never_replaces_its_own_input(earlier):
+    with pytest.raises(InputError, match="its own input"):
+        check_output(SceneRequest(inputs=(str(earlier / "preview.mp4"),), output=str(earlier)))
+
+
+def test_a_file_is_no_output_folder(earlier):
+    with pytest.raises(InputError, match="not a folder"):
+        check_output(SceneRequest(inputs=("a.png",), output=str(earlier / "notes.txt" / "out")))
