@@ -30,8 +30,7 @@ class Rendering(NamedTuple):
 
 
 def render(splats: Splats, camera: Camera, background: tuple[float, float, float] = (0, 0, 0)) -> Rendering:
-    footprints = np.empty((len(splats) + -len(splats) % LANES, FOOTPRINT), np.float32)
-    on_all_cores(_project_batches, splats, lens_of(camera), footprints)
+    footprints = footprints_of(splats, camera)
     grid = tiles_over(camera.height), tiles_over(camera.width)
     planes, _ = blend(footprints, sort_into_tiles(footprints, *grid), *grid)
     del footprints
@@ -41,6 +40,12 @@ def render(splats: Splats, camera: Camera, background: tuple[float, float, float
             plane += np.float32(behind) * clear
     alpha = 1 - clear
     return Rendering(cv2.merge(colours), alpha, nearness / np.maximum(alpha, 1e-6))
+
+
+def footprints_of(splats: Splats, camera: Camera) -> Floats:
+    footprints = np.empty((len(splats) + -len(splats) % LANES, FOOTPRINT), np.float32)
+    on_all_cores(_project_batches, splats, lens_of(camera), footprints)
+    return footprints
 
 
 def _project_batches(part: int, parts: int, splats: Splats, lens: Floats, footprints: Floats) -> None:
