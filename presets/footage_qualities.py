@@ -14,6 +14,7 @@ class FootageQuality:
     photos: int
     feature_size: int  # the long side at which photos are matched
     depth_size: int  # and of the depth maps
+    prior_tokens: int  # of the depth model's look at each frame; 0 does without it
     splats: int  # the budget
     steps: int
     degree: int  # of the spherical harmonics

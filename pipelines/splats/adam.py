@@ -13,7 +13,6 @@ from .vectors import dot, mixed
 
 # With so short a memory of squares, the first steps are of the right size without a correction for bias.
 MOMENTUM, MEMORY, EPSILON = 0.9, 0.99, 1e-7
-WIDEST = 0.12  # of a splat's distance from the camera; wider ones smear across the picture when they leave it
 LONGEST = 5.0  # times a splat's middle axis: needles that fit one view are streaks in the next
 MOST_LOGIT = 6.0
 
@@ -29,6 +28,7 @@ def descend(
     table: Floats,
     moments: Floats,
     uses: Floats,
+    widest: Floats,
     gradients: Floats,
     weight: Floats,
     strain: Floats,
@@ -38,7 +38,8 @@ def descend(
 ) -> None:
     """One step. `rates` has one a field; a centre's is in units of its distance from the camera.
 
-    `moments` is a table of twice the fields, and `uses` one of USES. `fading` is taken off each logit.
+    `moments` is a table of twice the fields, `uses` one of USES, and `widest` one of the greatest log scale.
+    `fading` is taken off each logit.
     """
     fields = table.shape[1]
     while True:
@@ -62,7 +63,7 @@ def descend(
                 store(table, at, load(table, at) - rate * mean / math.sqrt(square + EPSILON**2))
                 store(moments, own, mean)
                 store(moments, own + LANES, square)
-            _restrain(table, start, seen, distance, fading)
+            _restrain(table, start, seen, load(widest, chunk * LANES), fading)
             use = chunk * USES * LANES
             store(
                 uses, use + TOTAL_STRAIN * LANES, load(uses, use + TOTAL_STRAIN * LANES) + load(strain, chunk * LANES)
@@ -72,10 +73,10 @@ def descend(
 
 
 @inlined
-def _restrain(table: Floats, start: int, seen: Lanes, distance: Lanes, fading: float) -> None:
+def _restrain(table: Floats, start: int, seen: Lanes, widest: Lanes, fading: float) -> None:
     a, b, c = field_vector(table, start, LOG_SCALE)
     middle = max(min(a, b), min(max(a, b), c))
-    most = min(middle + np.log(LONGEST), math.log2(distance * WIDEST) * np.log(2.0)) + (1.0 - seen) * 100.0
+    most = min(middle + np.log(LONGEST), widest) + (1.0 - seen) * 100.0
     for axis in range(3):
         at = start + (LOG_SCALE + axis) * LANES
         store(table, at, min(load(table, at), most))

@@ -36,7 +36,9 @@ class Population(NamedTuple):
 class BackEnd(Protocol):
     """Targets, drawings, planes and gradients are the back end's own, and stay on its device."""
 
-    def set_population(self, population: Population) -> None: ...
+    def set_population(self, population: Population, widest: Floats | None = None) -> None:
+        """`widest` (n,) holds the greatest scale that each splat may grow to."""
+        ...
 
     def population(self) -> Population: ...
 
@@ -71,8 +73,9 @@ class CpuBackEnd:
     def __init__(self) -> None:
         self._loss = Loss()
 
-    def set_population(self, population: Population) -> None:
+    def set_population(self, population: Population, widest: Floats | None = None) -> None:
         self._count = len(population.rows)
+        self._widest = table_of_rows(np.log(np.full(self._count, 1e9) if widest is None else widest)[:, None])
         self._table = padded_table(table_of_rows(population.rows), self._count)
         self._moments, self._uses = table_of_rows(population.moments), table_of_rows(population.uses)
 
@@ -100,6 +103,6 @@ class CpuBackEnd:
         return splat_gradients(self._table, drawing.lens, drawing.footprints, *rows)
 
     def descend(self, drawing: Drawing, gradients: Gradients, rates: Floats, fading: float) -> None:
-        state = self._table, self._moments, self._uses
+        state = self._table, self._moments, self._uses, self._widest
         pulls = gradients.table, gradients.weight, gradients.strain
         on_all_cores(descend, np.zeros(1, np.int64), *state, *pulls, rates, np.float32(fading), drawing.lens)

@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 from ...contract.arrays import Floats, Ints
 from .adam import GREATEST_WEIGHT, SIGHTINGS, TOTAL_STRAIN
 from .back_end import Population
+from .room import Room
 from .table import CENTRE, LOG_SCALE, LOGIT, ROTATION
 
 FAINT = 0.03  # opacity
@@ -15,10 +16,10 @@ MOST_SPLIT = 0.4  # of the splats, at a time
 _SPLIT_OFFSET, _SPLIT_LONG, _SPLIT_SHORT = 0.6, 0.62, 0.9  # in units of the parent's axes
 
 
-def renewed(population: Population, count: int, fields: int) -> Population:
+def renewed(population: Population, count: int, fields: int, room: Room) -> Population:
     """Pruned, then split towards `count` splats, with neighbours in space next to each other and `fields` fields."""
     rows, moments, uses = population
-    kept = useful(population)
+    kept = useful(population, room)
     if len(kept) > count:
         kept = kept[np.argsort(-uses[kept, GREATEST_WEIGHT], kind="stable")[:count]]
     need = uses[kept, TOTAL_STRAIN] / np.sqrt(np.maximum(uses[kept, SIGHTINGS], 1))
@@ -37,9 +38,11 @@ def renewed(population: Population, count: int, fields: int) -> Population:
     return result
 
 
-def useful(population: Population) -> Ints:
+def useful(population: Population, room: Room) -> Ints:
     """Every view must have had a turn since the population was set."""
-    return np.flatnonzero((population.rows[:, LOGIT] > logit(FAINT)) & (population.uses[:, GREATEST_WEIGHT] > SLIGHT))
+    rows, _, uses = population
+    seen = (rows[:, LOGIT] > logit(FAINT)) & (uses[:, GREATEST_WEIGHT] > SLIGHT)
+    return np.flatnonzero(seen & ~room.holds(rows[:, CENTRE:LOG_SCALE]))
 
 
 def spatial_order(centres: Floats) -> Ints:

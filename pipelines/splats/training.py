@@ -12,6 +12,7 @@ from ...contract.splats import Splats
 from .back_end import BackEnd, CpuBackEnd, Population
 from .corrections import Correction
 from .density import renewed, spatial_order, useful
+from .room import Room
 from .table import CENTRE, HARMONICS, LOG_SCALE, LOGIT, ROTATION, fields_at, rows_of, splats_of, table_of
 from .views import View
 
@@ -53,10 +54,19 @@ def train(
     advance: Callable[[float], None] = lambda _: None,
     extra_loss: ExtraLoss | None = None,
     back_end: BackEnd | None = None,
+    room: Room | None = None,
 ) -> Trained:
+    """`room` is where the splats will be seen from; by default, just from the views."""
     back_end, random = back_end or CpuBackEnd(), np.random.default_rng(seed)
     start = start[spatial_order(start.centres)] if schedule.budget else start
-    fields = _load(back_end, start)
+    room = room or Room(np.array([view.camera.position for view in views]))
+
+    def settle(population: Population) -> None:
+        back_end.set_population(population, room.widest(population.rows[:, CENTRE:LOG_SCALE]))
+
+    population = _population_of(start)
+    fields = population.rows.shape[1]
+    settle(population)
     targets = [back_end.target(view) for view in views]
     corrections = [Correction(view.camera, _typical_depth(start, view.camera)) for view in views]
     a_round = sum(view.share for view in views)
@@ -67,7 +77,7 @@ def train(
         if step in renewals:
             count, fields = renewals[step]
             population = back_end.population()
-            back_end.set_population(renewed(population, count, fields) if count else _widened(population, fields))
+            settle(renewed(population, count, fields, room) if count else _widened(population, fields))
         drawing = back_end.draw(correction.camera)
         # A changing background cannot stand in for splats, so they must cover it.
         look = random.random(3), correction.exposure
@@ -86,7 +96,7 @@ def train(
             correction.descend(gradients.pose, by_exposure, schedule.pose_pixels * slowing, schedule.exposure_rate)
     population = back_end.population()
     pruning = schedule.budget and schedule.steps - max(renewals, default=0) >= a_round
-    rows = population.rows[useful(population)] if pruning else population.rows
+    rows = population.rows[useful(population, room)] if pruning else population.rows
     return Trained(splats_of(rows), [correction.camera for correction in corrections])
 
 
@@ -95,7 +105,7 @@ def locate(
 ) -> list[Camera]:
     """Refines the views' poses against splats that stay as they are."""
     back_end, cameras = CpuBackEnd(), []
-    _load(back_end, splats)
+    back_end.set_population(_population_of(splats))
     for index, view in enumerate(views):
         target, correction = back_end.target(view), Correction(view.camera, _typical_depth(splats, view.camera))
         for step in range(steps):
@@ -107,10 +117,8 @@ def locate(
     return cameras
 
 
-def _load(back_end: BackEnd, splats: Splats) -> int:
-    rows = rows_of(table_of(splats))[: len(splats)]
-    back_end.set_population(Population.fresh(rows))
-    return rows.shape[1]
+def _population_of(splats: Splats) -> Population:
+    return Population.fresh(rows_of(table_of(splats))[: len(splats)])
 
 
 def _turns(views: Sequence[View], random: np.random.Generator) -> Iterator[int]:

@@ -9,19 +9,23 @@ from ....contract.cameras import Camera
 from ....contract.splats import Splats
 from ....presets.footage_qualities import FootageQuality
 from ...media.pictures import resized
+from ...splats.room import Room
 from ...splats.training import Schedule, Trained, locate, train
 from ...splats.views import View
 from .capture import Posed
 from .surfaces import Surface
 
 _LEAST_CONFIDENCE = 0.6  # of a pixel's colour where the views do not agree on its depth
+_LEAST_TRUST = 0.3  # in a depth that was not measured
 _LOCATING_STEPS = 20
+_KNOBS = {"pose_pixels": 0.1, "exposure_rate": 0.001, "nearness_weight": 0.1}
 
 
 def fit_splats(
     start: Splats,
     views: Sequence[Posed],
     surfaces: Sequence[Surface],
+    room: Room,
     quality: FootageQuality,
     seed: int,
     advance: Callable[[float], None],
@@ -33,12 +37,9 @@ def fit_splats(
         quality.steps,
         quality.splats,
         quality.degree,
-        pose_pixels=0.1,
-        exposure_rate=0.001,
-        nearness_weight=0.1,
-        fading=0.0,
+        **_KNOBS,
     )
-    return train(start, targets, schedule, seed, advance)
+    return train(start, targets, schedule, seed, advance, room=room)
 
 
 def located(splats: Splats, views: Sequence[Posed], advance: Callable[[float], None]) -> list[Camera]:
@@ -49,4 +50,4 @@ def located(splats: Splats, views: Sequence[Posed], advance: Callable[[float], N
 def _target(view: Posed, surface: Surface) -> View:
     agreement = resized(surface.confidence, view.camera.width, view.camera.height)
     confidence = view.valid * (_LEAST_CONFIDENCE + np.float32(1 - _LEAST_CONFIDENCE) * agreement)
-    return View(view.camera, view.pixels, confidence, surface.nearness, surface.confidence)
+    return View(view.camera, view.pixels, confidence, surface.nearness, np.maximum(surface.confidence, _LEAST_TRUST))

@@ -14,8 +14,10 @@ from .fitting import fit_splats, located
 from .ground import find_level
 from .path import path_through, preset_errors
 from .posing import find_cameras
+from .prior import guess_depths
+from .room import room_around
 from .seeding import sample_surfaces, seed_splats
-from .surfaces import Surface, measure_surfaces
+from .surfaces import Surface, cleared, measure_surfaces
 
 
 def reconstruct(request: SceneRequest, job: Job) -> Scene:
@@ -27,13 +29,18 @@ def reconstruct(request: SceneRequest, job: Job) -> Scene:
     if len(used) < 2:
         raise InputError("Fewer than two pictures are left to train on.", "Use more frames, or hold fewer out.")
     with job.stage("Depth"):
-        surfaces = measure_surfaces(used, quality.depth_size, job.advance)
+        pictures = [view.pixels for view in used]
+        guesses = guess_depths(pictures, quality.prior_tokens, job, 0, 0.7) if quality.prior_tokens else None
+        surfaces = measure_surfaces(used, quality.depth_size, guesses, job.advance)
         views, surfaces = _levelled(views, surfaces, random, job)
         used = [view for view in views if view.camera.role == "train"]
+        path = path_through([view.camera for view in views], capture.times)
+        room = room_around(views, np.array([camera.camera_to_world for camera in path]))
+        surfaces = cleared(surfaces, room)
         samples = sample_surfaces(used, surfaces, 3 * quality.splats, random)
         start = seed_splats(samples, surfaces, quality.splats // 2, random)
     with job.stage("Training"):
-        splats, refined = fit_splats(start, used, surfaces, quality, request.seed, job.advance)
+        splats, refined = fit_splats(start, used, surfaces, room, quality, request.seed, job.advance)
     with job.stage("Checking"):
         held = located(splats, [view for view in views if view.camera.role == "held-out"], job.advance)
     cameras = [(refined if view.camera.role == "train" else held).pop(0) for view in views]

@@ -14,7 +14,7 @@ PLANES = 64
 NEIGHBOURS = 4
 _COLOUR_CAP, _TEXTURE_CAP, _UNSEEN = 60, 60, 55  # costs of one pixel against one neighbour
 _SLANT, _STEP = 8, 160  # costs of moving one plane between adjacent pixels, and of any jump where the picture is flat
-_BEST_ANGLE = np.radians(8)  # between two rays to a point; less is imprecise, and more looks different
+_BEST_ANGLE = np.radians(5)  # between two rays to a point; less is imprecise, and more looks different
 
 
 def choose_neighbours(index: int, views: Sequence[Posed]) -> list[int]:
@@ -45,8 +45,10 @@ def appearance(pixels: Bytes, size: tuple[int, int]) -> Bytes:
 def sweep(view: Posed, look: Bytes, neighbours: Sequence[tuple[Posed, Bytes]]) -> Floats:
     """Nearness, at half the size of the views' `appearance`."""
     height, width = look.shape[0] // 2, look.shape[1] // 2
+    # Landmarks miss what is blurred or plain, as the distance often is.
     far, near = np.percentile(view.landmarks[:, 2], (2, 98))
-    least, step = max(0.7 * far - 0.1 * near, 0), (1.35 * near - max(0.7 * far - 0.1 * near, 0)) / (PLANES - 1)
+    least = max(0.5 * far - 0.25 * near, 0)
+    step = (1.35 * near - least) / (PLANES - 1)
     own, to_rays = resized(look, width, height), np.linalg.inv(calibration(view.camera.resized(width, height)))
     best = second = np.full((height, width, PLANES), 255, np.uint8)
     for other, other_look in neighbours:

@@ -11,14 +11,21 @@ from ....contract.arrays import Bytes, Floats
 from ....contract.cameras import Camera
 from ...kernels import kernel
 from ...media.filling import spread
-from ...media.pictures import fitted_size
+from ...media.pictures import fitted_size, resized
+from ...splats.room import Room
 from ...threads import THREADS, side_by_side
 from .capture import Posed, lifted, projection
+from .prior import calibrations
 from .stereo import appearance, choose_neighbours, sweep
 
 FURTHEST = 30  # times the typical depth: where the sky is put
 _AGREEING_PIXELS = 1.0  # of parallax between two views' depths for one point
 _SAME_SURFACE, _CLEARLY_IN_FRONT = 0.05, 0.12  # shares of the nearness
+_LEAST_DETAIL = 1.5  # grey levels
+_PRIOR_DOUBT = 0.2  # a share of the nearness
+_GUESSED = 0.3  # the vote of a pixel whose depth was not measured
+_DOUBT = 1.0
+_WITNESSES, _PUSH, _MOST_PUSHES = 16, 1.12, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,60 +37,99 @@ class Surface:
     confidence: Floats  # 0..1
 
 
-def measure_surfaces(views: Sequence[Posed], long_side: int, advance: Callable[[float], None]) -> list[Surface]:
-    """A pixel is trusted as far as the neighbours' own maps agree with it. The others are filled from those."""
-    floor = np.median(np.concatenate([view.landmarks[:, 2] for view in views])) / FURTHEST
+def measure_surfaces(
+    views: Sequence[Posed], long_side: int, guesses: Sequence[Floats] | None, advance: Callable[[float], None]
+) -> list[Surface]:
+    """A pixel is trusted as far as the neighbours' maps agree with it. The others come from `guesses`, or around."""
+    floor = np.float32(np.median(np.concatenate([view.landmarks[:, 2] for view in views])) / FURTHEST)
     neighbours = [choose_neighbours(index, views) for index in range(len(views))]
 
     @lru_cache(32)
     def look(index: int) -> Bytes:
-        return appearance(
-            views[index].pixels, fitted_size(views[index].camera.width, views[index].camera.height, long_side)
-        )
+        camera = views[index].camera
+        return appearance(views[index].pixels, fitted_size(camera.width, camera.height, long_side))
 
-    def swept(index: int) -> Floats:
-        return np.maximum(
-            sweep(views[index], look(index), [(views[at], look(at)) for at in neighbours[index]]), np.float32(floor)
-        )
+    def swept(index: int) -> Surface:
+        nearness = sweep(views[index], look(index), [(views[at], look(at)) for at in neighbours[index]])
+        return Surface(views[index].camera, np.maximum(nearness, floor), _texture(views[index].pixels, nearness.shape))
 
-    maps: list[Floats] = []
+    raw: list[Surface] = []
     for first in range(0, len(views), 2 * THREADS):
         advance(first / len(views))
-        maps += side_by_side(swept, range(first, min(first + 2 * THREADS, len(views))))
+        raw += side_by_side(swept, range(first, min(first + 2 * THREADS, len(views))))
+    agreements = side_by_side(lambda at: _agreement(raw[at], [raw[i] for i in neighbours[at]], floor), range(len(raw)))
+    priors = [None] * len(raw) if guesses is None else _priors(raw, agreements, guesses)
+    return side_by_side(lambda at: _completed(raw[at], agreements[at], priors[at], floor), range(len(raw)))
 
-    def checked(index: int) -> Surface:
-        camera, nearness = views[index].camera, maps[index]
-        points, agreeing = lifted(camera, nearness).reshape(-1, 3), np.zeros(nearness.size, np.float32)
-        for other in neighbours[index]:
-            own, theirs, _ = _looked_up(points, Surface(views[other].camera, maps[other], maps[other]))
-            parallax = (
-                np.linalg.norm(views[other].camera.position - camera.position)
-                * camera.fx
-                * nearness.shape[1]
-                / camera.width
-            )
-            agreeing += abs(own - theirs) < np.maximum(min(_AGREEING_PIXELS / parallax, 3 * floor), 0.02 * own)
-        confidence = np.minimum(agreeing.reshape(nearness.shape) / np.clip(len(neighbours[index]), 1, 2), 1).astype(
-            np.float32
+
+def _texture(pixels: Bytes, shape: tuple[int, ...]) -> Floats:
+    """1 where a pixel has detail of its own to match by, else 0."""
+    grey = resized(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), shape[1], shape[0]).astype(np.float32)
+    detail = cv2.medianBlur(abs(grey - cv2.blur(grey, (3, 3))), 5)
+    return (detail > _LEAST_DETAIL).astype(np.float32)
+
+
+def _agreement(surface: Surface, others: Sequence[Surface], floor: float) -> Floats:
+    camera, nearness = surface.camera, surface.nearness
+    points, agreeing = lifted(camera, nearness).reshape(-1, 3), np.zeros(nearness.size, np.float32)
+    for other in others:
+        own, theirs, _ = _looked_up(points, other)
+        parallax = (
+            np.linalg.norm(other.camera.position - camera.position) * camera.fx * nearness.shape[1] / camera.width
         )
-        confidence = np.minimum(confidence, cv2.medianBlur(confidence, 5))
-        return Surface(camera, spread(nearness, confidence > 0) if confidence.any() else nearness, confidence)
+        agreeing += abs(own - theirs) < np.maximum(min(_AGREEING_PIXELS / parallax, 3 * floor), 0.02 * own)
+    agreement = np.minimum(agreeing.reshape(nearness.shape) / min(max(len(others), 1), 2), 1)
+    return np.minimum(agreement, cv2.medianBlur(agreement, 5))
 
-    return side_by_side(checked, range(len(views)))
+
+def _priors(raw: Sequence[Surface], agreements: Sequence[Floats], guesses: Sequence[Floats]) -> list[Floats]:
+    guesses = [resized(guess, *each.nearness.shape[::-1]) for guess, each in zip(guesses, raw, strict=True)]
+    sure = [agreement > 0 for agreement in agreements]
+    lines = calibrations([(guesses[at][sure[at]], raw[at].nearness[sure[at]]) for at in range(len(raw))])
+    return [gain * guess + offset for guess, (gain, offset) in zip(guesses, lines, strict=True)]
+
+
+def _completed(raw: Surface, agreement: Floats, prior: Floats | None, floor: float) -> Surface:
+    """Plain areas take on the depth of whatever stands beside them, so there the prior has the last word."""
+    if prior is None:
+        filled = spread(raw.nearness, agreement > 0) if agreement.any() else raw.nearness
+        return Surface(raw.camera, filled, agreement * (0.5 + 0.5 * raw.confidence))
+    prior = np.maximum(prior, floor)
+    plausible = raw.nearness < prior * (1 + _PRIOR_DOUBT)
+    confidence = agreement * np.maximum(raw.confidence, plausible)
+    close = (confidence > 0) & (abs(raw.nearness - prior) < _PRIOR_DOUBT * prior)
+    weights = cv2.GaussianBlur(close.astype(np.float32), (0, 0), 0.02 * max(prior.shape))
+    shift = cv2.GaussianBlur(close * (raw.nearness / prior - 1), (0, 0), 0.02 * max(prior.shape)) / (weights + 0.02)
+    return Surface(raw.camera, np.where(confidence > 0, raw.nearness, prior * (1 + shift)), confidence)
+
+
+def cleared(surfaces: Sequence[Surface], room: Room) -> list[Surface]:
+    """With each pixel pushed back until it is out of the cameras' way, and other views no longer see through it."""
+    step = len(surfaces) // _WITNESSES + 1
+
+    def pushed(index: int) -> Surface:
+        surface, witnesses = surfaces[index], surfaces[index % step :: step]
+        eye, nearness = surface.camera.position.astype(np.float32), surface.nearness.flatten()
+        points, confidence = lifted(surface.camera, surface.nearness).reshape(-1, 3), surface.confidence.flatten()
+        left = np.arange(len(points))
+        for _ in range(_MOST_PUSHES):
+            support, against = votes(points[left], witnesses)
+            left = left[(against > _DOUBT * (0.5 + confidence[left] * support)) | room.holds(points[left])]
+            points[left], nearness[left] = eye + (points[left] - eye) * _PUSH, nearness[left] / _PUSH
+            confidence[left] = 0
+        return Surface(surface.camera, *(each.reshape(surface.nearness.shape) for each in (nearness, confidence)))
+
+    return side_by_side(pushed, range(len(surfaces)))
 
 
 def votes(points: Floats, surfaces: Sequence[Surface]) -> tuple[Floats, Floats]:
     """For each point, how many views have a surface there, and how many are sure that they see through it."""
-
-    def count(part: int) -> Floats:
-        tally = np.zeros((2, len(points)), np.float32)
-        for surface in surfaces[part::THREADS]:
-            own, theirs, confidence = _looked_up(points, surface)
-            tally[0] += abs(own - theirs) < _SAME_SURFACE * (own + surface.nearness.mean())
-            tally[1] += confidence * (own - theirs > _CLEARLY_IN_FRONT * (own + 0.3 * surface.nearness.mean()))
-        return tally
-
-    support, against = np.sum(side_by_side(count, range(THREADS)), 0)
+    support, against = np.zeros((2, len(points)), np.float32)
+    for surface in surfaces:
+        own, theirs, confidence = _looked_up(points, surface)
+        typical = surface.nearness[::4, ::4].mean()
+        support += abs(own - theirs) < _SAME_SURFACE * (own + typical)
+        against += np.maximum(confidence, _GUESSED) * (own - theirs > _CLEARLY_IN_FRONT * (own + 0.3 * typical))
     return support, against
 
 
