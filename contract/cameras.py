@@ -10,6 +10,8 @@ import numpy as np
 
 from .arrays import Floats
 
+VIEWER_BLUR = 0.3  # square pixels that 3DGS viewers add to the variance of every splat
+
 
 @dataclass(frozen=True, eq=False)
 class Camera:

@@ -1,43 +1,83 @@
-"""Corrects the splats' colours until the source camera sees the picture again."""
+"""Trains the splats' colours and opacities until the source camera sees the picture again.
 
-import os
+Their shapes stay, so they are projected and sorted once, and each step runs only the trainer's drawing and its
+backward pass.
+"""
+
 from collections.abc import Callable
 
+import cv2
 import numpy as np
 
-from ....contract.arrays import Mask
+from ....contract.arrays import Floats, Ints
 from ....contract.splats import Splats
-from ...splats.render import render
+from ...kernels import kernel
+from ...splats.blending import CLEAR, blend
+from ...splats.blending_gradients import BY_COLOUR, BY_LOG_OPACITY, WEIGHT, footprint_gradients
+from ...splats.projection import PEAK, RED
+from ...splats.render import footprints_of
+from ...splats.tiles import sort_into_tiles, tiles_over
+from ...threads import on_all_cores
 from .layer import Layer
-from .surfels import halved
 
-_GAIN, _MOMENTUM = float(os.environ.get("GAIN", 1.2)), float(os.environ.get("MOM", 0.4))
-_MOST_CHANGE = 0.35  # a larger one would show as a speck from any other side
+_GAIN, _MOMENTUM = 3.0, 0.5
+_SHARPENING = 0.7  # overlapping splats blur an error twice on its way back; this much of its blur is taken off
+_OPACITY_GAIN = 20.0
+_MOST_CHANGE = 0.4  # of a colour; a larger one would show as a speck from any other side
+_LEAST_OPACITY = 0.3  # against a splat's first
+_GOOD_ENOUGH = 10 ** (-44 / 10)
 
 
-def polish(splats: Splats, front: Layer, cells: list[Mask], rounds: int, advance: Callable[[float], None]) -> float:
-    """The first splats are the `cells` of `front`, and are changed in place. Returns the PSNR that they reach.
-
-    Overlapping splats blur each other. Each round adds what is still missing at a cell to its splat.
-    """
-    places = [np.flatnonzero(chosen) for chosen in cells]
-    colours = splats.colours[: sum(map(len, places))]
-    low, high = np.maximum(colours - _MOST_CHANGE, 0), colours + _MOST_CHANGE
-    step, error = np.zeros_like(colours), 1.0
+def polish(splats: Splats, count: int, front: Layer, rounds: int, advance: Callable[[float], None]) -> float:
+    """Changes the first `count` splats in place. Returns the PSNR that they reach."""
+    height, width = front.present.shape
+    footprints, grid = footprints_of(splats, front.lens), (tiles_over(height), tiles_over(width))
+    tiles, speeds = sort_into_tiles(footprints, *grid), np.zeros((count, 4), np.float32)
+    first, error = np.c_[splats.colours[:count], splats.opacities[:count]], 1.0
+    wanted = cv2.split(front.colours)
     for index in range(rounds + 1):
         advance(index / (rounds + 1))
-        seen = render(splats, front.lens)
-        missing = front.colours - seen.colours
-        if front.alpha is not None:
-            missing = (front.colours * seen.alpha[..., None] - seen.colours) * front.present[..., None]
-        error = float(np.vdot(missing, missing)) / (3 * np.count_nonzero(front.present))
-        if os.environ.get("V"):
-            print(index, -10 * np.log10(error))
-        if index < rounds:
-            by_level = []
-            for chosen in places:
-                by_level.append(np.take(missing.reshape(-1, 3), chosen, 0))
-                missing = halved(missing)
-            step = _MOMENTUM * step + _GAIN * np.concatenate(by_level)
-            np.clip(colours + step, low, high, out=colours)
+        planes, ends = blend(footprints, tiles, *grid)
+        missing = np.zeros_like(planes)
+        seen, inside = planes[:, :height, :width], missing[:, :height, :width]
+        for channel, colour in enumerate(wanted):
+            np.subtract(colour if front.alpha is None else colour * (1 - seen[CLEAR]), seen[channel], inside[channel])
+        error = float(np.vdot(missing[:3], missing[:3])) / (3 * np.count_nonzero(front.present))
+        if index == rounds or error < _GOOD_ENOUGH:
+            break
+        for plane in missing[:3]:
+            cv2.scaleAdd(cv2.GaussianBlur(plane, (3, 3), 0), -_SHARPENING, plane, plane)
+        rows, first_rows = footprint_gradients(footprints, tiles, ends, planes, missing)
+        on_all_cores(_step, rows, first_rows, first, _OPACITY_GAIN * (front.alpha is None), speeds, footprints)
+    drawn = tiles.spans[:count] > 0
+    np.copyto(splats.colours[:count], footprints[:count, RED : RED + 3], where=drawn[:, None])
+    np.exp2(footprints[:count, PEAK], out=splats.opacities[:count], where=drawn)
     return -10 * float(np.log10(max(error, 1e-10)))
+
+
+@kernel
+def _step(
+    part: int,
+    parts: int,
+    rows: Floats,
+    first_rows: Ints,
+    first: Floats,
+    opacity_gain: float,
+    speeds: Floats,
+    footprints: Floats,
+) -> None:
+    """Each splat moves by the mean error of its own pixels, with momentum."""
+    for i in range(part * len(first) // parts, (part + 1) * len(first) // parts):
+        weight, pull = 0.05, 0.0
+        for row in range(first_rows[i], first_rows[i + 1]):
+            weight, pull = weight + rows[row, WEIGHT], pull + rows[row, BY_LOG_OPACITY]
+        for channel in range(3):
+            error = 0.0
+            for row in range(first_rows[i], first_rows[i + 1]):
+                error += rows[row, BY_COLOUR + channel]
+            speeds[i, channel] = _MOMENTUM * speeds[i, channel] + _GAIN * error / weight
+            low, high = max(first[i, channel] - _MOST_CHANGE, 0), first[i, channel] + _MOST_CHANGE
+            footprints[i, RED + channel] = min(max(footprints[i, RED + channel] + speeds[i, channel], low), high)
+        speeds[i, 3] = _MOMENTUM * speeds[i, 3] + min(max(opacity_gain * pull / weight, -0.2), 0.2)
+        opacity = max(footprints[i, PEAK] + speeds[i, 3], np.log2(_LEAST_OPACITY * first[i, 3]))
+        footprints[i, PEAK] = min(opacity, np.log2(0.99))

@@ -1,6 +1,5 @@
 """Layers as flat splats that lie along their surface: one a pixel where there is detail, and fewer where not."""
 
-import os
 from dataclasses import dataclass
 
 import cv2
@@ -13,8 +12,8 @@ from .edges import cut_size, cuts, square
 from .layer import Layer
 
 _LEVELS = 7  # cells of 1 to 64 pixels
-_FINEST_WIDTH, _COARSE_WIDTH = float(os.environ.get("SIG", 0.45)), 0.62  # standard deviations, in cells
-_OPACITY = float(os.environ.get("OPA", 0.99))
+_FINEST_WIDTH, _EDGE_WIDTH, _COARSE_WIDTH = 0.35, 0.45, 0.68  # standard deviations, in cells
+_FINEST_OPACITY = 0.7  # opaque neighbours would hide each other, in an order that changes with the view
 _THICKNESS = 0.3  # against the width
 _SET_BACK = 2.5  # a coarse splat lies this many of its deviations behind the surface, so that fine ones draw over it
 _MOST_SET_BACK = 0.04  # of the depth
@@ -47,6 +46,9 @@ class CellTree:
             open_ = _doubled(split, finer.present.shape) & finer.present
         return [open_, *chosen[::-1]]
 
+    def count(self, threshold: float) -> int:
+        return sum(int(np.count_nonzero(chosen)) for chosen in self.cells(threshold))
+
     def splats(self, cells: list[Mask]) -> Splats:
         backed = _doubled(cells[1], cells[0].shape) if len(cells) > 1 else np.zeros_like(cells[0])
         return Splats.joined([self._level_splats(index, chosen, backed) for index, chosen in enumerate(cells)])
@@ -58,9 +60,9 @@ class CellTree:
         opacities = np.full(len(places), 0.99, np.float32)
         if index == 0:
             narrow = backed.ravel()[places]
-            widths[narrow], opacities[narrow] = _FINEST_WIDTH, _OPACITY
+            widths[narrow], opacities[narrow] = _FINEST_WIDTH, _FINEST_OPACITY
             if len(self._levels) > 1:
-                widths[~narrow] = 0.55
+                widths[~narrow] = _EDGE_WIDTH
         if self.layer.alpha is not None:  # about four splats overlap at each pixel
             alpha = _shrunk(self.layer.alpha, index).ravel()[places]
             opacities = np.minimum(opacities, -np.log1p(-0.99 * alpha) / 3)
@@ -77,7 +79,7 @@ def threshold_within(trees: list[CellTree], budget: int, least: float) -> float:
     """The lowest threshold from `least` up at which the trees make no more splats than the budget."""
 
     def count(threshold: float) -> int:
-        return sum(int(np.count_nonzero(chosen)) for tree in trees for chosen in tree.cells(threshold))
+        return sum(tree.count(threshold) for tree in trees)
 
     if count(least) <= budget:
         return least
