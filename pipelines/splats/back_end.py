@@ -4,11 +4,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ...contract.arrays import Floats
+from ...contract.arrays import Floats, Ints
 from ...contract.cameras import Camera
 from ..threads import on_all_cores
 from .adam import USES, descend
-from .blending import blend
+from .blending import Blended, blend
 from .blending_gradients import footprint_gradients
 from .lanes import LANES
 from .loss import Loss, Target, target_of
@@ -66,7 +66,7 @@ class Drawing(NamedTuple):
     lens: Floats
     footprints: Floats
     tiles: Tiles
-    ends: Any
+    masks: Ints
 
 
 class CpuBackEnd:
@@ -90,8 +90,8 @@ class CpuBackEnd:
         footprints = np.empty((len(self._table) * LANES, FOOTPRINT), np.float32)
         on_all_cores(project, self._table, lens, footprints)
         tiles = sort_into_tiles(footprints, *grid)
-        planes, ends = blend(footprints, tiles, *grid)
-        return Drawing(planes, lens, footprints, tiles, ends)
+        planes, masks = blend(footprints, tiles, *grid)
+        return Drawing(planes, lens, footprints, tiles, masks)
 
     def compare(
         self, drawing: Drawing, target: Target, background: Floats, exposure: Floats, nearness_weight: float
@@ -99,7 +99,7 @@ class CpuBackEnd:
         return self._loss.gradients(drawing.planes, target, background, exposure, nearness_weight)
 
     def gradients(self, drawing: Drawing, by_planes: Floats) -> Gradients:
-        rows = footprint_gradients(drawing.footprints, drawing.tiles, drawing.ends, drawing.planes, by_planes)
+        rows = footprint_gradients(drawing.footprints, drawing.tiles, Blended(drawing.planes, drawing.masks), by_planes)
         return splat_gradients(self._table, drawing.lens, drawing.footprints, *rows)
 
     def descend(self, drawing: Drawing, gradients: Gradients, rates: Floats, fading: float) -> None:

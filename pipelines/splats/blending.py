@@ -1,18 +1,20 @@
 """Blends each tile's footprints front to back.
 
-A tile is cut into strips four pixels wide, and a strip into blocks of one pixel a lane. A footprint visits only the
-blocks that its ellipse touches.
+A tile is cut into eight strips, and a strip into blocks of one pixel a lane. A footprint visits only the blocks that
+its ellipse touches and that light still reaches. They are the bits of a mask, so that one loop, whose end is known
+early, takes them all.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ...contract.arrays import Floats, Ints
 from ..kernels import inlined, kernel
 from ..threads import THREADS, on_all_cores
-from .lanes import LANES, Lanes, anywhere, filled, load, store, take_ticket, where
-from .projection import ACROSS, BLUE, DOWN, FAINTEST, GREEN, NEARNESS, PEAK, REACH_X, REACH_Y, RED, SHEAR, X, Y
+from .lanes import LANES, Lanes, anywhere, filled, load, lowest_bit, store, store_runs, take_ticket, where
+from .projection import ACROSS, BLUE, DOWN, FAINTEST, GREEN, NEARNESS, PEAK, REACH_Y, RED, SHEAR, X, Y
 from .tiles import INDEX_MASK, TILE, Tiles
 
 PLANES = 5  # red, green, blue, nearness, and the share of light that passes every splat
@@ -23,9 +25,11 @@ STRIP = 4
 BLOCK_ROWS = LANES // STRIP
 BLOCKS_DOWN = TILE // BLOCK_ROWS
 BLOCKS = TILE * TILE // LANES
-BATCH = 64  # entries planned at once, and between two checks for a finished tile
+WORDS = BLOCKS // 64  # of a mask
+BATCH = 64  # entries planned at once, and between two checks for finished blocks
 _LANE = np.arange(LANES, dtype=np.float32)
 LANE_PLACES = np.stack([_LANE % STRIP, _LANE // STRIP, _LANE * STRIP])  # x and y in a block; x of a strip a lane
+BLOCK_PLACES = np.float32([(x, y) for x in range(0, TILE, STRIP) for y in range(0, TILE, BLOCK_ROWS)])
 
 # 2 ** power is the eighth power of this polynomial, to 3e-5, for every power that is drawn.
 _ROOT = tuple(
@@ -35,51 +39,54 @@ _ROOT = tuple(
 )
 
 
-def blend(footprints: Floats, tiles: Tiles, rows: int, columns: int) -> tuple[Floats, Ints]:
-    """The planes (PLANES, rows * TILE, columns * TILE) over black, and where in its entries each tile was finished."""
-    planes, ends = np.empty((PLANES, rows * TILE, columns * TILE), np.float32), np.empty(rows * columns, np.int64)
-    work = np.zeros(1, np.int64), tiles.busiest, tiles.entries, tiles.starts, ends
-    on_all_cores(_blend, *work, footprints, planes, *scratch(PLANES))
-    return planes, ends
+class Blended(NamedTuple):
+    planes: Floats  # (PLANES, rows * TILE, columns * TILE), over black
+    masks: Ints  # (entries, WORDS): the blocks that each entry was blended into
 
 
-def scratch(planes: int) -> tuple[Floats, Ints]:
-    """Each thread's tile, block by block and aligned to cache lines, and its plan for a batch."""
+def blend(footprints: Floats, tiles: Tiles, rows: int, columns: int) -> Blended:
+    planes = np.empty((PLANES, rows * TILE, columns * TILE), np.float32)
+    masks, lit = np.zeros((len(tiles.entries), WORDS), np.int64), np.empty((THREADS, 16), np.int64)
+    work = np.zeros(1, np.int64), tiles.busiest, tiles.entries, tiles.starts, masks
+    on_all_cores(_blend, *work, footprints, planes, scratch(PLANES), lit)
+    return Blended(planes, masks)
+
+
+def scratch(planes: int) -> Floats:
+    """Each thread's tile, block by block and aligned to cache lines."""
     size = THREADS * BLOCKS * planes * LANES
     room = np.empty(size + 16, np.float32)
-    state = room[-room.ctypes.data // 4 % 16 :][:size].reshape(THREADS, BLOCKS, planes, LANES)
-    return state, np.empty((THREADS, BATCH, 2 * LANES + 2), np.int32)
-
-
-@kernel
-def plan_batch(footprints: Floats, entries: Ints, first: int, last: int, left: int, top: int, plan: Ints) -> None:
-    """For each entry: every strip's first block, every strip's last, and the first and last strip.
-
-    Planning apart from blending keeps square roots and cache misses out of the way of the loops that they steer.
-    """
-    for entry in range(last - first):
-        footprint = footprints[entries[first + entry] & INDEX_MASK]
-        x, y = footprint[X] - np.float32(left), footprint[Y] - np.float32(top)
-        dx = load(LANE_PLACES, 2 * LANES) + (STRIP - 1) / 2 - x
-        nearest = max(abs(dx) - (STRIP - 1) / 2, 0.0) * footprint[ACROSS]
-        stretch = 1.0 / filled(footprint[DOWN])
-        middle = y - dx * footprint[SHEAR] * stretch
-        room = math.sqrt(max(filled(footprint[PEAK]) - FAINTEST - nearest * nearest, 0.0))
-        half = (room + abs(filled(footprint[SHEAR])) * ((STRIP - 1) / 2)) * stretch
-        low = min(max(max(middle - half, y - footprint[REACH_Y]), 0.0), TILE)
-        high = max(min(min(middle + half, y + footprint[REACH_Y]), TILE - 1), -1.0)
-        store(plan, entry * plan.shape[1], math.ceil(low) * (1 / BLOCK_ROWS))
-        store(plan, entry * plan.shape[1] + LANES, high * (1 / BLOCK_ROWS) + 1.0)
-        plan[entry, 2 * LANES] = max(int(x - footprint[REACH_X] + np.float32(1)), 0) // STRIP
-        plan[entry, 2 * LANES + 1] = min(int(x + footprint[REACH_X]), TILE - 1) // STRIP + 1
+    return room[-room.ctypes.data // 4 % 16 :][:size].reshape(THREADS, BLOCKS, planes, LANES)
 
 
 @inlined
-def strip_start(footprint: Floats, x: int, y: int) -> tuple[Lanes, Lanes]:
-    """`across` and `down` in the block whose first pixel is at (x, y)."""
-    dx = load(LANE_PLACES, 0) + (np.float32(x) - footprint[X])
-    dy = load(LANE_PLACES, LANES) + (np.float32(y) - footprint[Y])
-    return dx * footprint[ACROSS], dx * footprint[SHEAR] + dy * footprint[DOWN]
+def _plan(footprint: Floats, left: int, top: int, masks: Ints, entry: int) -> None:
+    """Marks the blocks that a footprint touches, one strip a lane."""
+    x, y = footprint[X] - np.float32(left), footprint[Y] - np.float32(top)
+    dx = load(LANE_PLACES, 2 * LANES) + (STRIP - 1) / 2 - x
+    nearest = max(abs(dx) - (STRIP - 1) / 2, 0.0) * footprint[ACROSS]
+    stretch, room = 1.0 / filled(footprint[DOWN]), filled(footprint[PEAK]) - FAINTEST - nearest * nearest
+    middle = y - dx * footprint[SHEAR] * stretch
+    half = (math.sqrt(max(room, 0.0)) + abs(filled(footprint[SHEAR])) * ((STRIP - 1) / 2)) * stretch
+    low = min(max(max(middle - half, y - footprint[REACH_Y]), 0.0), TILE)
+    high = max(min(min(middle + half, y + footprint[REACH_Y]), TILE - 1), -1.0)
+    end = where(room > 0.0, high * (1 / BLOCK_ROWS) + 1.0)
+    store_runs(masks, entry * WORDS, math.ceil(low) * (1 / BLOCK_ROWS), end)
+
+
+@inlined
+def falloff_in_tile(footprint: Floats, left: int, top: int) -> tuple[Lanes, ...]:
+    """`across` and `down` in the tile's first block, and the footprint's ACROSS, SHEAR and DOWN."""
+    dx = load(LANE_PLACES, 0) + (np.float32(left) - footprint[X])
+    dy = load(LANE_PLACES, LANES) + (np.float32(top) - footprint[Y])
+    across, shear, down = filled(footprint[ACROSS]), filled(footprint[SHEAR]), filled(footprint[DOWN])
+    return dx * across, dx * shear + dy * down, across, shear, down
+
+
+@inlined
+def falloff_in_block(falloff: tuple[Lanes, ...], block: int) -> tuple[Lanes, Lanes]:
+    x, y = BLOCK_PLACES[np.uint64(block), 0], BLOCK_PLACES[np.uint64(block), 1]
+    return falloff[0] + falloff[2] * x, falloff[1] + falloff[3] * x + falloff[4] * y
 
 
 @inlined
@@ -103,13 +110,13 @@ def _blend(
     busiest: Ints,
     entries: Ints,
     starts: Ints,
-    ends: Ints,
+    masks: Ints,
     footprints: Floats,
     planes: Floats,
     states: Floats,
-    plans: Ints,
+    lit_masks: Ints,
 ) -> None:
-    state, plan, columns = states[part], plans[part], planes.shape[2] // TILE
+    state, lit, columns = states[part], lit_masks[part], planes.shape[2] // TILE
     while True:
         ticket = take_ticket(tickets)
         if ticket >= len(busiest):
@@ -120,13 +127,16 @@ def _blend(
             for plane in range(PLANES):
                 store(state, (block * PLANES + plane) * LANES, filled(1.0 if plane == CLEAR else 0.0))
         first = starts[tile]
-        while first < starts[tile + 1] and _lit(state):
+        while first < starts[tile + 1] and _still_lit(state, lit):
             last = min(first + BATCH, starts[tile + 1])
-            plan_batch(footprints, entries, first, last, left, top, plan)
-            for entry in range(last - first):
-                _blend_footprint(footprints[entries[first + entry] & INDEX_MASK], plan[entry], left, top, state)
+            # Planning apart from blending keeps square roots and cache misses out of the way of the loops they steer.
+            for entry in range(np.uint64(first), np.uint64(last)):
+                _plan(footprints[entries[entry] & INDEX_MASK], left, top, masks, np.int64(entry))
+                for word in range(WORDS):
+                    masks[entry, word] &= lit[word]
+            for entry in range(np.uint64(first), np.uint64(last)):
+                _blend_footprint(footprints[entries[entry] & INDEX_MASK], masks[entry], left, top, state)
             first = last
-        ends[tile] = first
         for block in range(BLOCKS):
             x, y = block_corner(block, left, top)
             for plane in range(PLANES):
@@ -135,31 +145,33 @@ def _blend(
 
 
 @inlined
-def _lit(state: Floats) -> bool:
-    block = 0
-    while block < BLOCKS and not anywhere(load(state, (block * PLANES + CLEAR) * LANES) > DARK):
-        block += 1
-    return block < BLOCKS
+def _still_lit(state: Floats, lit: Ints) -> bool:
+    """Sets the bits of the blocks that light still passes."""
+    remaining = 0
+    for word in range(WORDS):
+        bits = 0
+        for bit in range(64):
+            bits |= np.int64(anywhere(load(state, ((64 * word + bit) * PLANES + CLEAR) * LANES) > DARK)) << bit
+        lit[word] = bits
+        remaining |= bits
+    return remaining != 0
 
 
 @inlined
-def _blend_footprint(footprint: Floats, plan: Ints, left: int, top: int, state: Floats) -> None:
+def _blend_footprint(footprint: Floats, mask: Ints, left: int, top: int, state: Floats) -> None:
     red, green, blue, nearness = footprint[RED], footprint[GREEN], footprint[BLUE], footprint[NEARNESS]
-    step = filled(footprint[DOWN]) * BLOCK_ROWS
-    for strip in range(np.uint32(plan[2 * LANES]), np.uint32(plan[2 * LANES + 1])):
-        first, last = plan[strip], plan[LANES + strip]
-        across, down = strip_start(footprint, left + strip * STRIP, top + first * BLOCK_ROWS)
-        ridge = footprint[PEAK] - across * across
-        at, end = (strip * BLOCKS_DOWN + first) * PLANES * LANES, (strip * BLOCKS_DOWN + last) * PLANES * LANES
-        opacity = opacity_at(ridge - down * down)
-        while at < end:
+    falloff, peak = falloff_in_tile(footprint, left, top), footprint[PEAK]
+    for word in range(WORDS):
+        bits = mask[word]
+        while bits:
+            block = 64 * word + lowest_bit(bits)
+            bits &= bits - 1
+            across, down = falloff_in_block(falloff, block)
+            at = block * PLANES * LANES
             clear = load(state, at + CLEAR * LANES)
-            weight = where(clear > DARK, clear) * opacity
-            down += step
-            opacity = opacity_at(ridge - down * down)  # a block ahead, so that nothing waits for it
+            weight = where(clear > DARK, clear * opacity_at(peak - across * across - down * down))
             store(state, at, load(state, at) + weight * red)
             store(state, at + LANES, load(state, at + LANES) + weight * green)
             store(state, at + 2 * LANES, load(state, at + 2 * LANES) + weight * blue)
             store(state, at + 3 * LANES, load(state, at + 3 * LANES) + weight * nearness)
             store(state, at + CLEAR * LANES, clear - weight)
-            at += PLANES * LANES

@@ -4,24 +4,24 @@ import numpy as np
 
 from ...contract.arrays import Floats, Ints
 from ..kernels import inlined, kernel
-from ..threads import on_all_cores
+from ..threads import THREADS, on_all_cores
 from .blending import (
     BATCH,
-    BLOCK_ROWS,
     BLOCKS,
-    BLOCKS_DOWN,
     CLEAR,
     DARK,
     PLANES,
     STRIP,
+    WORDS,
+    Blended,
     block_corner,
+    falloff_in_block,
+    falloff_in_tile,
     opacity_at,
-    plan_batch,
     scratch,
-    strip_start,
 )
-from .lanes import LANES, filled, load, store, store_sums, take_ticket, where
-from .projection import BLUE, DOWN, GREEN, NEARNESS, PEAK, REACH_X, REACH_Y, RED, X, Y
+from .lanes import LANES, filled, load, lowest_bit, store, store_sums, take_ticket, where
+from .projection import BLUE, GREEN, NEARNESS, PEAK, REACH_X, REACH_Y, RED, X, Y
 from .tiles import INDEX_MASK, TILE, Tiles, tile_range
 
 # A row sums over one footprint's pixels in one tile. With q the gradient of its log opacity at a pixel, they are
@@ -31,9 +31,7 @@ BY_LOG_OPACITY, FIRST_MOMENTS, SECOND_MOMENTS, BY_COLOUR, BY_NEARNESS, STRAIN, W
 _OWED, _KEPT = PLANES, PLANES + 1
 
 
-def footprint_gradients(
-    footprints: Floats, tiles: Tiles, ends: Ints, planes: Floats, by_planes: Floats
-) -> tuple[Floats, Ints]:
+def footprint_gradients(footprints: Floats, tiles: Tiles, blended: Blended, by_planes: Floats) -> tuple[Floats, Ints]:
     """Rows, splat after splat, and where each splat's rows start (splats + 1,).
 
     No two tiles write to one row, so the sums do not depend on the number of threads or on their timing.
@@ -41,8 +39,9 @@ def footprint_gradients(
     first_rows = np.zeros(len(footprints) + 1, np.int64)
     np.cumsum(tiles.spans, out=first_rows[1:])
     rows = np.empty((first_rows[-1] + 1, ROW), np.float32)  # one to spare, for loads that overrun the last
-    work = np.zeros(1, np.int64), tiles.busiest, tiles.entries, tiles.starts, ends
-    on_all_cores(_unblend, *work, footprints, planes, by_planes, first_rows, rows, *scratch(_KEPT))
+    work = np.zeros(1, np.int64), tiles.busiest, tiles.entries, tiles.starts, blended.masks
+    places = np.empty((THREADS, BATCH), np.int64)
+    on_all_cores(_unblend, *work, footprints, blended.planes, by_planes, first_rows, rows, scratch(_KEPT), places)
     return rows, first_rows
 
 
@@ -54,16 +53,16 @@ def _unblend(
     busiest: Ints,
     entries: Ints,
     starts: Ints,
-    ends: Ints,
+    masks: Ints,
     footprints: Floats,
     planes: Floats,
     by_planes: Floats,
     first_rows: Ints,
     rows: Floats,
     states: Floats,
-    plans: Ints,
+    places: Ints,
 ) -> None:
-    state, plan, tile_rows, columns = states[part], plans[part], planes.shape[1] // TILE, planes.shape[2] // TILE
+    state, own_rows, tile_rows, columns = states[part], places[part], planes.shape[1] // TILE, planes.shape[2] // TILE
     while True:
         ticket = take_ticket(tickets)
         if ticket >= len(busiest):
@@ -73,17 +72,14 @@ def _unblend(
         _start_tile(planes, by_planes, column * TILE, row * TILE, state)
         for first in range(starts[tile], starts[tile + 1], BATCH):
             last = min(first + BATCH, starts[tile + 1])
-            if first < ends[tile]:
-                plan_batch(footprints, entries, first, last, column * TILE, row * TILE, plan)
             for entry in range(last - first):
                 splat = entries[first + entry] & INDEX_MASK
-                footprint = footprints[splat]
-                left, right = tile_range(footprint[X], footprint[REACH_X], columns)
-                top, _bottom = tile_range(footprint[Y], footprint[REACH_Y], tile_rows)
-                own_row = first_rows[splat] + (row - top) * (right - left) + column - left
-                if first >= ends[tile]:
-                    plan[entry, 2 * LANES + 1] = 0
-                _unblend_footprint(footprint, plan[entry], column * TILE, row * TILE, state, rows, own_row)
+                left, right = tile_range(footprints[splat, X], footprints[splat, REACH_X], columns)
+                top, _bottom = tile_range(footprints[splat, Y], footprints[splat, REACH_Y], tile_rows)
+                own_rows[entry] = first_rows[splat] + (row - top) * (right - left) + column - left
+            for entry in range(last - first):
+                footprint, mask = footprints[entries[first + entry] & INDEX_MASK], masks[first + entry]
+                _unblend_footprint(footprint, mask, column * TILE, row * TILE, state, rows, own_rows[entry])
 
 
 @inlined
@@ -102,23 +98,21 @@ def _start_tile(planes: Floats, by_planes: Floats, left: int, top: int, state: F
 
 @inlined
 def _unblend_footprint(
-    footprint: Floats, plan: Ints, left: int, top: int, state: Floats, rows: Floats, row: int
+    footprint: Floats, mask: Ints, left: int, top: int, state: Floats, rows: Floats, row: int
 ) -> None:
     red, green, blue, nearness = footprint[RED], footprint[GREEN], footprint[BLUE], footprint[NEARNESS]
-    step = filled(footprint[DOWN]) * BLOCK_ROWS
+    falloff, peak = falloff_in_tile(footprint, left, top), footprint[PEAK]
     total = total_a = total_d = total_aa = total_ad = total_dd = filled(0.0)
     by_red = by_green = by_blue = by_nearness = strain = weights = filled(0.0)
-    for strip in range(np.uint32(plan[2 * LANES]), np.uint32(plan[2 * LANES + 1])):
-        first, last = plan[strip], plan[LANES + strip]
-        across, down = strip_start(footprint, left + strip * STRIP, top + first * BLOCK_ROWS)
-        ridge = footprint[PEAK] - across * across
-        at, end = (strip * BLOCKS_DOWN + first) * _KEPT * LANES, (strip * BLOCKS_DOWN + last) * _KEPT * LANES
-        in_strip = in_strip_d = filled(0.0)
-        coming = opacity_at(ridge - down * down)
-        while at < end:
+    for word in range(WORDS):
+        bits = mask[word]
+        while bits:
+            block = 64 * word + lowest_bit(bits)
+            bits &= bits - 1
+            across, down = falloff_in_block(falloff, block)
+            at = block * _KEPT * LANES
             clear = load(state, at + CLEAR * LANES)
-            opacity = where(clear > DARK, coming)
-            coming = opacity_at(ridge - (down + step) * (down + step))
+            opacity = where(clear > DARK, opacity_at(peak - across * across - down * down))
             weight = clear * opacity
             store(state, at + CLEAR * LANES, clear - weight)
             pull_red, pull_green = load(state, at), load(state, at + LANES)
@@ -133,15 +127,10 @@ def _unblend_footprint(
             weights += weight
             pull = own - owed * (opacity / (1.0 - opacity))
             strain += abs(pull)
-            in_strip += pull
-            in_strip_d += pull * down
-            total_dd += pull * down * down
-            down += step
-            at += _KEPT * LANES
-        total += in_strip
-        total_a += in_strip * across
-        total_aa += in_strip * across * across
-        total_d += in_strip_d
-        total_ad += in_strip_d * across
+            pull_a, pull_d = pull * across, pull * down
+            total, total_a, total_d = total + pull, total_a + pull_a, total_d + pull_d
+            total_aa += pull_a * across
+            total_ad += pull_a * down
+            total_dd += pull_d * down
     store_sums(rows, row * ROW, (total, total_a, total_d, total_aa, total_ad, total_dd, by_red, by_green))
     store_sums(rows, row * ROW + BY_COLOUR + 2, (by_blue, by_nearness, strain, weights))

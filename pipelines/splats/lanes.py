@@ -236,6 +236,25 @@ def store_sums(_: Any, array: Any, offset: Any, fields: Any) -> Any:
 
 
 @_intrinsic
+def store_runs(_: Any, array: Any, offset: Any, first: Any, end: Any) -> Any:
+    """Stores a mask of 128 / LANES bits for each of the first eight lanes, with those from `first` up to `end` set."""
+
+    def emit(builder: Any, elements: Any, start: Any, *limits: Any) -> None:
+        low, high = (builder.shl(_all(-1, _WHOLES), builder.fptosi(each, _WHOLES)) for each in limits)
+        runs = builder.and_(low, builder.xor(high, _all(-1, _WHOLES)))
+        runs = builder.trunc(_shuffled(builder, runs, runs, range(8)), ir.VectorType(ir.IntType(128 // LANES), 8))
+        builder.store(runs, _address(builder, elements, start, runs.type), align=8)
+
+    return _primitive(types.void, emit, array, offset, first, end)
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest set bit of an int64 that is not zero."""
+    return _primitive(types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(1)), bits)
+
+
+@_intrinsic
 def where(_: Any, mask: Any, value: Any) -> Any:
     """`value` in the lanes that pass, and zero in the others."""
     return _primitive(_lanes, lambda builder, mask, value: builder.select(mask, value, _all(0)), mask, value)

@@ -32,7 +32,7 @@ class Rendering(NamedTuple):
 def render(splats: Splats, camera: Camera, background: tuple[float, float, float] = (0, 0, 0)) -> Rendering:
     footprints = footprints_of(splats, camera)
     grid = tiles_over(camera.height), tiles_over(camera.width)
-    planes, _ = blend(footprints, sort_into_tiles(footprints, *grid), *grid)
+    planes = blend(footprints, sort_into_tiles(footprints, *grid), *grid).planes
     del footprints
     *colours, nearness, clear = planes[:, : camera.height, : camera.width]
     for plane, behind in zip(colours, background, strict=True):
