@@ -41,8 +41,8 @@ def _stand_together(first: Shape, second: Shape) -> bool:
 
 def brought_to(source: Shape, target: Shape, fit: Fit) -> Similarity:
     """What gives the target the source's scale, facing, middle and ground."""
-    overall = nearest_rotations(np.einsum("n,nij->ij", source.proxy.shares, fit.rotations))
-    rotation, scale = np.eye(3) if source.flat else _facing(overall).T, 1 / fit.scale
+    overall = nearest_rotations(np.einsum("n,nij->ij", source.proxy.shares, fit.stance.rotations))
+    rotation, scale = np.eye(3) if source.flat else _facing(overall).T, 1 / fit.stance.scale
     shift = source.centre - scale * rotation @ target.centre
     shift[1] = source.proxy.points[:, 1].min() - scale * (target.proxy.points @ rotation[1]).min()
     return Similarity(rotation, scale, shift)

@@ -13,9 +13,25 @@ from ..kernels import kernel
 from .graph import Graph, bind, coarsen
 from .rotations import Similarity, nearest_rotations, turned
 
-BENDING = 0.1  # the cost of bending, against that of stretching
-YIELD_STRAIN = 0.05  # past this, strain costs only linearly, so that it gathers at joints and leaves limbs whole
+BENDING = 0.5  # the cost of bending, against that of stretching
+YIELD_STRAIN = 0.1  # past this, strain costs only linearly, so that it gathers at joints and leaves limbs whole
 LOOSE_HOLD = 0.1  # of a link between parts, against an edge
+
+
+@dataclass(frozen=True, eq=False)
+class Stance:
+    """A proxy in some pose."""
+
+    points: Floats
+    rotations: Floats  # (n, 3, 3), from the rest pose
+    scale: float  # likewise
+
+    @staticmethod
+    def at_rest(proxy: Graph) -> "Stance":
+        return Stance(proxy.points, np.tile(np.eye(3), (len(proxy.points), 1, 1)), 1.0)
+
+    def moved(self, motion: Similarity) -> "Stance":
+        return Stance(motion(self.points), motion.rotation @ self.rotations, motion.scale * self.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +43,11 @@ class Pulls:
     weights: Floats
     normals: Floats | None = None  # (n, 3); the spring acts along these, and hardly across
     grip: float = 0.05  # its strength across
+
+
+def trust(offsets: Floats, reach: float) -> Floats:
+    """Cauchy's weights."""
+    return 1 / (1 + (offsets**2).sum(1) / reach**2)
 
 
 def gathered(pulls: list[Pulls], points: Floats) -> tuple[Floats, Floats]:
@@ -62,11 +83,17 @@ class Deformation:
         self.rotations = np.tile(start.rotation, (len(skeleton.chosen), 1, 1))
         self.centres = start(skeleton.nodes.points)
 
-    def follow(self, goals: Floats, weights: Floats) -> None:
+    def take(self, stance: Stance) -> None:
+        chosen = self.skeleton.chosen
+        self.centres, self.rotations, self.scale = stance.points[chosen], stance.rotations[chosen], stance.scale
+
+    def follow(self, rough: Pulls) -> None:
         """Leaps to a rough map of the proxy's points, however far the limbs have to turn."""
-        skeleton, rest = self.skeleton, self.skeleton.proxy.points
-        starts, ends = np.c_[rest, np.ones(len(rest))], np.c_[goals, np.ones(len(rest))]
-        moments = skeleton.weights.T @ np.einsum("n,ni,nj->nij", weights + 1e-9, ends, starts).reshape(-1, 16)
+        skeleton = self.skeleton
+        starts, ends = (np.c_[each, np.ones(len(each))] for each in (skeleton.proxy.points[rough.index], rough.goals))
+        moments = np.einsum("n,ni,nj->nij", rough.weights, ends, starts).reshape(-1, 16)
+        now, then = (np.c_[each, np.ones(len(each))] for each in (self.centres, skeleton.nodes.points))
+        moments = skeleton.weights[rough.index].T @ moments + 1e-9 * np.einsum("ni,nj->nij", now, then).reshape(-1, 16)
         moments = skeleton.nodes.smoothed(moments, 2).reshape(-1, 4, 4)
         moments /= moments[:, 3:, 3:]
         start, end = moments[:, 3, :3], moments[:, :3, 3]
@@ -74,12 +101,11 @@ class Deformation:
         self.rotations = nearest_rotations(covariance + 0.05 * skeleton.spacing**2 * self.scale * self.rotations)
         self.centres = end + self.scale * turned(self.rotations, skeleton.nodes.points - start)
 
-    def points(self) -> Floats:
-        return self.skeleton.weights @ self.centres + self._arms().sum(1)
-
-    def point_rotations(self) -> Floats:
-        """Blends, so not quite orthonormal."""
-        return (self.skeleton.weights @ self.rotations.reshape(-1, 9)).reshape(-1, 3, 3)
+    def stance(self) -> Stance:
+        """Its rotations are blends, so not quite orthonormal."""
+        weights = self.skeleton.weights
+        rotations = (weights @ self.rotations.reshape(-1, 9)).reshape(-1, 3, 3)
+        return Stance(weights @ self.centres + self._arms().sum(1), rotations, self.scale)
 
     def strain(self) -> float:
         """The mean, over edges within parts."""
@@ -114,7 +140,7 @@ class Deformation:
         np.add.at(system, (turns.min(1), np.ptp(turns, axis=1)), -hinges[:, None])
         np.add.at(gradient, turns, signs[:, :, None] * (hinges[:, None] * bends)[:, None])
 
-        damping = (1e-3 * stiffness + 1e-3 / len(self.centres)) * np.repeat([lever * 10, 1], 3)
+        damping = (1e-4 * stiffness + 1e-4 / len(self.centres)) * np.repeat([lever * 10, 1], 3)
         system[:, 0] += np.tile(damping, len(self.centres))
         change = solveh_banded(system.T, gradient, lower=True, overwrite_ab=True, check_finite=False)
         change = change.reshape(-1, 6)[skeleton.rank]

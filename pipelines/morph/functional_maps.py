@@ -4,55 +4,63 @@ import numpy as np
 from scipy import linalg
 
 from ...contract.arrays import Floats
-from .graph import Graph
-from .matching import Matcher, Matches, Samples
+from .matching import SHARPNESS, Matcher, Matches, Samples
 from .rotations import unit
 
+_HARMONICS = (10, 14, 20, 28, 40)
+_CORE_SHARES = (0.35, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 1, 1, 1)  # of each shape, from its middle outward
+_AGREEMENT = 80  # the weight of distances along the surface, in a score
 
-class Refiner:
-    def __init__(self, matcher: Matcher) -> None:
-        self._matcher, graphs = matcher, (matcher.source.graph, matcher.target.graph)
-        self._distances = [_distances(samples) for samples in (matcher.source, matcher.target)]
-        self._bases = [_harmonics(graph, each, 40) for graph, each in zip(graphs, self._distances, strict=True)]
 
-    def refined(self, scores: Floats) -> Matches:
-        """`scores` say how alike each pair of samples is, and stay part of every round."""
-        matches = self._matcher.closed_loops(self._matcher.plan(scores, 0.9))
-        for count in (10, 14, 20, 28, 40):
-            matches = self._matcher.closed_loops(
-                self._matcher.plan(0.5 * scores + 20 * self._zoom_out(matches, count), 0.9)
-            )
-        for width in np.geomspace(0.25, 0.12, 5):
-            matches = self._matcher.closed_loops(
-                self._matcher.plan(0.3 * scores + 80 * self._agreement(matches, width), 0.95)
-            )
-        return matches
+def zoomed_out(matcher: Matcher, nearness: Floats) -> Matches:
+    """Two-way ZoomOut: orthogonal functional maps of rising size, each fitted to the matches of the one before.
 
-    def _zoom_out(self, matches: Matches, count: int) -> Floats:
-        """One round of two-way ZoomOut: likeness under the orthogonal functional map that fits the matches."""
-        own, other = (basis[:, :count] for basis in self._bases)
+    The features stay part of every round, since the harmonics alone cannot tell left from right.
+    """
+    scores = SHARPNESS * matcher.likeness + nearness
+    bases, matches = [_harmonics(each) for each in (matcher.source, matcher.target)], matcher.best(scores, 0.9)
+    for count in _HARMONICS:
+        own, other = (basis[:, :count] for basis in bases)
         left, _, right = np.linalg.svd((own[matches.source].T * matches.weights) @ other[matches.target])
-        return unit(own @ (left @ right).astype(np.float32)) @ unit(other).T
-
-    def _agreement(self, matches: Matches, width: float) -> Floats:
-        """How alike two samples' distances to the matched pairs are."""
-        weights = np.sqrt(matches.weights[::3]).astype(np.float32)
-        own, other = (
-            unit(np.exp(-np.minimum(each[:, index[::3]] / np.float32(width), 8)) * weights)
-            for each, index in zip(self._distances, (matches.source, matches.target), strict=True)
-        )
-        return own @ other.T
+        mapped = unit(own @ (left @ right).astype(np.float32)) @ unit(other).T
+        matches = matcher.best(0.5 * scores + SHARPNESS * mapped, 0.9)
+    for width in np.geomspace(0.25, 0.12, 4):
+        matches = matcher.best(0.3 * scores + _agreement(matcher, matches, width), 0.95)
+    return matches
 
 
-def _distances(samples: Samples) -> Floats:
-    graph = samples.graph
-    return (graph.geodesics(np.arange(len(graph.points))) / graph.size).astype(np.float32)
+def grown_from_the_middle(matcher: Matcher, nearness: Floats) -> Matches:
+    """Matches spread from the trunk along the limbs, so each limb finds the one that grows from the same place."""
+    own, other = (_remoteness(each) for each in (matcher.source, matcher.target))
+    matches = matcher.best(SHARPNESS * matcher.likeness + nearness)
+    for number, (share, width) in enumerate(zip(_CORE_SHARES, np.geomspace(0.25, 0.08, 10), strict=True)):
+        inner = np.maximum(own[matches.source], other[matches.target]) < share
+        scores = 0.3 * (SHARPNESS * matcher.likeness + (1 - number / len(_CORE_SHARES)) ** 2 * nearness)
+        matches = matcher.best(scores + _agreement(matcher, matches.only(inner | ~inner.any()), width), 0.95)
+    return matches
 
 
-def _harmonics(graph: Graph, distances: Floats, count: int) -> Floats:
+def _agreement(matcher: Matcher, matches: Matches, width: float) -> Floats:
+    """Scores for how alike two samples' distances to the matched pairs are."""
+    firmest = matches.only(np.argsort(-matches.weights)[: len(matcher.likeness) : 2])
+    weights = np.sqrt(firmest.weights, dtype=np.float32)[:, None]
+    own, other = (
+        unit((np.exp(-np.minimum(samples.distances[index] / np.float32(width), 20)) * weights).T)
+        for samples, index in ((matcher.source, firmest.source), (matcher.target, firmest.target))
+    )
+    return _AGREEMENT * own @ other.T
+
+
+def _remoteness(samples: Samples) -> Floats:
+    """The share of the samples that are more central than each."""
+    return np.argsort(np.argsort(samples.distances @ samples.graph.shares)) / len(samples.index)
+
+
+def _harmonics(samples: Samples) -> Floats:
     """The Laplacian's lowest eigenfunctions, as the highest of a short-time heat kernel."""
-    heat = np.exp(-np.minimum(distances**2 * len(distances) / 3, 30))
-    roots = np.sqrt(graph.shares / (heat @ graph.shares)).astype(np.float32)
-    top = max(len(roots) - count, 0), len(roots) - 1
+    shares, count = samples.graph.shares, len(samples.index)
+    heat = np.exp(-np.minimum(samples.distances**2 * count / 3, 30))
+    roots = np.sqrt(shares / (heat @ shares)).astype(np.float32)
+    top = max(count - _HARMONICS[-1], 0), count - 1
     vectors = linalg.eigh(heat * roots[:, None] * roots, subset_by_index=top, check_finite=False)[1]
-    return (vectors[:, ::-1] / np.sqrt(graph.shares)[:, None]).astype(np.float32)
+    return (vectors[:, ::-1] / np.sqrt(shares)[:, None]).astype(np.float32)

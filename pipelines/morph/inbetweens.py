@@ -1,7 +1,5 @@
 """Geometric in-betweens: every edge turns and stretches evenly, and one Poisson solve joins the edges up."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
@@ -9,18 +7,11 @@ from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
 from ...contract.arrays import Floats
+from .deformation import Stance
 from .graph import Graph
 from .rotations import nearest_rotations, turned
 
 _UNDONE = 0.06  # a link between parts that changes by this much of the shape's size holds nothing together
-
-
-@dataclass(frozen=True, eq=False)
-class Stance:
-    """A proxy, as it stands on a key."""
-
-    points: Floats
-    rotations: Floats  # (n, 3, 3), from the rest pose
 
 
 class Inbetweens:
@@ -33,7 +24,7 @@ class Inbetweens:
         first, last = proxy.spans(start.points), proxy.spans(end.points)
         self._spans = first[:, None], turned(relative[proxy.edges].transpose(0, 1, 3, 2), last[:, None])
 
-        size = proxy.size * np.median(np.linalg.norm(first, axis=1) / proxy.lengths)
+        size = proxy.size * start.scale
         change = np.linalg.norm(self._spans[1] - self._spans[0], axis=2).mean(1) / size
         bend = np.linalg.norm(proxy.spans(self._turns), axis=1)
         self._holds = np.where(proxy.loose, 0.02 / (1 + (change / 0.01) ** 2) * (change < _UNDONE), 1 / (1 + bend**2))

@@ -3,17 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from ...contract.arrays import Floats
 from ...contract.morph_request import MorphRequest
 from ...presets.morph_qualities import MorphQuality
 from ..job import Job
 from .alignment import brought_to
-from .deformation import Skeleton
+from .deformation import Skeleton, Stance
 from .features import Features
 from .fit import Fit, Fitter
-from .inbetweens import Inbetweens, Stance
+from .inbetweens import Inbetweens
 from .matching import Matcher, Samples
 from .meshes.proxy import MeshShape
 from .meshes.target import MeshTarget
@@ -41,16 +39,15 @@ class Leg:
     def inbetweens(self) -> Inbetweens:
         return Inbetweens(self.shape.proxy, self.start, self.end)
 
-    def rotations(self, points: Floats, time: float) -> Floats:
-        return local_rotations(self.shape.proxy, points, self.inbetweens.rotations(time) @ self.start.rotations)
+    def stance(self, points: Floats, time: float) -> Stance:
+        """Of the proxy at `points`, which are from about that time."""
+        rotations = local_rotations(self.shape.proxy, points, self.inbetweens.rotations(time) @ self.start.rotations)
+        return Stance(points, rotations, (1 - time) * self.start.scale + time * self.end.scale)
 
     def posed(self, points: Floats, time: float, keep_volume: float) -> tuple[Floats, Floats]:
         """The full mesh's vertices and normals, in the result's space."""
-        turn = self.placement.rotation
-        vertices, normals = self.shape.posed(
-            self.placement.inverse(points), turn.T @ self.rotations(points, time), keep_volume
-        )
-        return self.placement(vertices), normals @ turn.T
+        vertices, normals = self.shape.posed(self.stance(points, time).moved(self.placement.inverse), keep_volume)
+        return self.placement(vertices), normals @ self.placement.rotation.T
 
 
 class Route:
@@ -64,7 +61,7 @@ class Route:
         """`kept`: whether the keys stay where they stand."""
         shapes, legs = self._shapes, []
         placements: dict[int, Similarity] = dict.fromkeys(range(len(shapes) if kept else 1), UNMOVED)
-        source, start, previous = 0, _at_rest(shapes[0], UNMOVED), None
+        source, start, previous = 0, Stance.at_rest(shapes[0].proxy), None
         for key in self._job.steps([*range(1, len(shapes)), *[0] * self._request.loop]):
             fit = None
             if key != source:
@@ -74,31 +71,28 @@ class Route:
                     if len(pinning.staying.index):
                         fit = self._fit(source, key, pinning.toward(key, placements[key]), previous)
             place = placements[key]
-            end = Stance(place(fit.points), place.rotation @ fit.rotations) if fit else _at_rest(shapes[0], UNMOVED)
+            end = fit.stance.moved(place) if fit else Stance.at_rest(shapes[0].proxy)
             keys = len(legs), key
             legs.append(
                 Leg(shapes[source], placements[source], start, end, keys, shapes[key], place, pinning.staying, fit)
             )
             start, previous = end, fit
             if self._request.chain == "restart" and fit:
-                pinning = pinning.on(shapes[key], pinning.anchors.places(fit.points, fit.rotations, fit.scale))
-                source, start, previous = key, _at_rest(shapes[key], place), None
+                pinning = pinning.on(shapes[key], pinning.anchors.places(fit.stance))
+                source, start, previous = key, Stance.at_rest(shapes[key].proxy).moved(place), None
         return legs
 
     def _fit(self, source: int, key: int, anchors: Anchors, previous: Fit | None) -> Fit:
-        shape = self._shapes[source]
-        matcher = Matcher(self._samples[source], self._samples[key], self._features[source], self._features[key])
+        shape, own, other = self._shapes[source], self._samples[source], self._samples[key]
+        matcher = Matcher(own, other, self._features[source], self._features[key], anchors)
         skeleton = Skeleton(shape.proxy, self._quality.nodes // (2 if shape.flat else 1))
         stiffness = 250 ** (self._request.stiffness - 0.5)
-        return Fitter(skeleton, matcher, _target(shape, self._shapes[key]), anchors, stiffness, self._job).fit(previous)
+        return Fitter(skeleton, matcher, _target(own, self._shapes[key]), anchors, stiffness, self._job).fit(previous)
 
 
-def _at_rest(shape: Shape, placement: Similarity) -> Stance:
-    return Stance(placement(shape.proxy.points), np.tile(placement.rotation, (len(shape.proxy.points), 1, 1)))
-
-
-def _target(source: Shape, target: Shape) -> Target:
+def _target(samples: Samples, target: Shape) -> Target:
+    source = samples.shape
     if isinstance(source, PictureShape) and isinstance(target, PictureShape):
         return PictureTarget(source, target)
     assert isinstance(source, MeshShape) and isinstance(target, MeshShape)
-    return MeshTarget(source, target)
+    return MeshTarget(samples, source, target)

@@ -1,16 +1,24 @@
 """Which points of one shape are which of another."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
-from ...contract.arrays import Floats, Ints
-from .deformation import Pulls
+from ...contract.arrays import Floats, Ints, Mask
+from .deformation import Pulls, trust
 from .features import Features, likeness
 from .graph import Graph, coarsen
+from .neighbours import Neighbours
+from .pins import Anchors
+from .rotations import Similarity, rigid_fit
 from .shape import Shape
 
-LOOP_REACH = 0.04  # a match counts for little if the way there and back ends further off than this
+SHARPNESS = 20  # turns likeness into a score, which is the logarithm of a probability
+_LOOP_REACH = 0.04  # a match counts for little if the way there and back ends further off than this
+_PIN_REACH = 0.2  # along the surface: this far round, a pin overrules the features
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +35,14 @@ class Samples:
         coarse = coarsen(shape.proxy, count)
         return Samples(shape, coarse.chosen, coarse.graph, coarse.cell)
 
+    @cached_property
+    def distances(self) -> Floats:
+        """Between all samples, along the surface, in units of its size. Steps over two edges straighten the paths."""
+        near = self.graph.matrix(np.ones(len(self.graph.edges)))
+        starts, ends = (near @ near + near).nonzero()
+        lengths = np.linalg.norm(self.graph.points[starts] - self.graph.points[ends], axis=1) / self.graph.size
+        return csgraph.dijkstra(sparse.csr_matrix((lengths + 1e-9, (starts, ends)), near.shape)).astype(np.float32)
+
 
 @dataclass(frozen=True, eq=False)
 class Matches:
@@ -34,73 +50,87 @@ class Matches:
     target: Ints
     weights: Floats  # summing to at most one
 
+    def only(self, wanted: Mask) -> "Matches":
+        return Matches(self.source[wanted], self.target[wanted], self.weights[wanted])
+
 
 class Matcher:
-    def __init__(self, source: Samples, target: Samples, own: Features, other: Features) -> None:
+    def __init__(self, source: Samples, target: Samples, own: Features, other: Features, pins: Anchors) -> None:
         self.source, self.target = source, target
         self.likeness = likeness(own, other, source.index, target.index)
-        self.seen = own.seen[source.index], other.seen[target.index]
-        self.masses = source.graph.shares.astype(np.float32), target.graph.shares.astype(np.float32)
+        self._seen = own.seen[source.index], other.seen[target.index]
+        self._masses = source.graph.shares.astype(np.float32), target.graph.shares.astype(np.float32)
+        self._pinned = np.zeros_like(self.likeness)
+        for index, goal in zip(pins.index, pins.goals, strict=True):
+            gaps = source.distances[source.cell[index]], target.distances[target.cell[target.shape.nearest(goal)]]
+            here, there = (np.exp(-((each / _PIN_REACH) ** 2)) for each in gaps)
+            self._pinned = np.minimum(self._pinned, -3 * SHARPNESS * (here[:, None] - there) ** 2)
 
-    def plan(self, scores: Floats, balance: float, rounds: int = 12) -> Floats:
+    def best(self, scores: Floats, balance: float = 0.8) -> Matches:
+        """Each sample's best match, both ways, weighted by how near the way back ends to where it began."""
+        plan = self._plan(scores + self._pinned, balance)
+        forward, back = plan.argmax(1), plan.argmax(0)
+        weights = []
+        for graph, there, home in ((self.source.graph, forward, back), (self.target.graph, back, forward)):
+            miss = graph.points[home[there]] - graph.points
+            weights.append(graph.shares / 2 * trust(miss, _LOOP_REACH * graph.size) ** 2)
+        source, target = np.r_[np.arange(len(forward)), back], np.r_[forward, np.arange(len(back))]
+        matches = Matches(source, target, np.concatenate(weights))
+        return self._visible(matches) if self.source.shape.flat else matches
+
+    def by_features(self) -> Matches:
+        return self.best(SHARPNESS * self.likeness)
+
+    def nearness(self, points: Floats, normals: Floats, reach: float) -> Floats:
+        """Scores for how close each source sample, with the proxy moved and turned so, is to each target sample."""
+        scale, target = reach * self.target.graph.size, self.target
+        own = ((points[self.source.index] - target.shape.centre) / scale).astype(np.float32)
+        other = ((target.graph.points - target.shape.centre) / scale).astype(np.float32)
+        squared = (own**2).sum(1)[:, None] + (other**2).sum(1) - 2 * own @ other.T
+        facing = normals[self.source.index].astype(np.float32) @ target.shape.normals[target.index].astype(np.float32).T
+        return 2 * facing - 4 * np.log1p(np.abs(squared) / 4)
+
+    def near(self, points: Floats, normals: Floats, reach: float) -> Matches:
+        return self.best(SHARPNESS * self.likeness + self.nearness(points, normals, reach))
+
+    def pulls(self, matches: Matches, points: Floats, reach: float, strength: float) -> Pulls:
+        """Matches further off than `reach` count for little."""
+        index, goals = self.source.index[matches.source], self.target.graph.points[matches.target]
+        trusted = trust(points[index] - goals, reach * self.target.graph.size)
+        return Pulls(index, goals, strength * matches.weights * trusted)
+
+    def overall_motion(self, matches: Matches, points: Floats) -> Similarity:
+        """Of the source's proxy from `points`, as most of the matches agree."""
+        starts, ends = points[self.source.index[matches.source]], self.target.graph.points[matches.target]
+        graph, size, flat = self.source.graph, self.target.graph.size, self.source.shape.flat
+        grown = np.median(np.linalg.norm(graph.spans(points[self.source.index]), axis=1) / graph.lengths)
+        scale, weights = size / (graph.size * grown), matches.weights + 1e-12
+        motion = rigid_fit(starts, ends, weights, scale, flat)
+        for reach in (0.3, 0.2, 0.15, 0.1):
+            motion = rigid_fit(starts, ends, weights * trust(motion(starts) - ends, reach * size), scale, flat)
+        return motion
+
+    def likeness_at(self, points: Floats) -> float:
+        """How alike the features are that lie together when the source's proxy is at `points`."""
+        nearest = Neighbours(self.target.graph.points).of(points[self.source.index])[1]
+        weights = self._masses[0] * self._seen[0] + 1e-12
+        return float(np.average(self.likeness[np.arange(len(nearest)), nearest], weights=weights))
+
+    def _plan(self, scores: Floats, balance: float) -> Floats:
         """Sinkhorn's scaling of exp(scores). At a `balance` of one, every area of each shape must find its like."""
         scores = scores - np.float32(balance) * scores.max(1, keepdims=True)
         kernel = np.exp(np.maximum(scores - scores.max(), np.float32(-40)))
-        rows, columns = self.masses
+        rows, columns = self._masses
         down, across = np.ones_like(rows), np.ones_like(columns)
-        for _ in range(rounds):
+        for _ in range(12):
             down = (kernel @ (across * columns) + np.float32(1e-12)) ** np.float32(-balance)
             across = ((down * rows) @ kernel + np.float32(1e-12)) ** np.float32(-balance)
         kernel *= down[:, None]
         kernel *= across
         return kernel
 
-    def closed_loops(self, plan: Floats) -> Matches:
-        """Each sample's best match, both ways, weighted by how near the way back ends to where it began."""
-        forward, back = plan.argmax(1), plan.argmax(0)
-        weights = []
-        for graph, there, home in ((self.source.graph, forward, back), (self.target.graph, back, forward)):
-            miss = np.linalg.norm(graph.points[home[there]] - graph.points, axis=1) / graph.size
-            weights.append(graph.shares / 2 / (1 + (miss / LOOP_REACH) ** 2) ** 2)
-        source, target = np.r_[np.arange(len(forward)), back], np.r_[forward, np.arange(len(back))]
-        return Matches(source, target, np.concatenate(weights))
-
-    def by_features(self) -> Matches:
-        return self.visible(self.closed_loops(self.plan(self.likeness * 20, 0.8)))
-
-    def nearness(self, points: Floats, reach: float) -> Floats:
-        """Scores for how close each source sample, with the proxy moved to `points`, is to each target sample."""
-        scale = reach * self.target.graph.size
-        own = ((points[self.source.index] - self.target.shape.centre) / scale).astype(np.float32)
-        other = ((self.target.graph.points - self.target.shape.centre) / scale).astype(np.float32)
-        squared = (own**2).sum(1)[:, None] + (other**2).sum(1) - 2 * own @ other.T
-        return -2 * np.log1p(squared / 4 + 1e-3)
-
-    def scores(self, points: Floats, normals: Floats, reach: float) -> Floats:
-        scores = 20 * self.likeness + 2 * self.nearness(points, reach)
-        if not self.source.shape.flat:
-            other = self.target.shape.normals[self.target.index]
-            scores += (2 * normals[self.source.index]).astype(np.float32) @ other.astype(np.float32).T
-        return scores
-
-    def near(self, points: Floats, normals: Floats, reach: float) -> Matches:
-        return self.visible(self.closed_loops(self.plan(self.scores(points, normals, reach), 0.8)))
-
-    def visible(self, matches: Matches) -> Matches:
-        if not self.source.shape.flat:
-            return matches
-        seen = self.seen[0][matches.source] & self.seen[1][matches.target]
-        alike = self.likeness[matches.source, matches.target].clip(0.05) ** 1
+    def _visible(self, matches: Matches) -> Matches:
+        """A picture tells nothing of what it hides, and a part may have no match in the other."""
+        seen = self._seen[0][matches.source] & self._seen[1][matches.target]
+        alike = self.likeness[matches.source, matches.target].clip(0.05)
         return Matches(matches.source, matches.target, matches.weights * seen * alike)
-
-    def pulls(self, matches: Matches, points: Floats, reach: float, strength: float) -> Pulls:
-        """Matches further off than `reach` count for little."""
-        index, goals = self.source.index[matches.source], self.target.graph.points[matches.target]
-        return Pulls(
-            index, goals, strength * matches.weights * trust(points[index] - goals, reach * self.target.graph.size)
-        )
-
-
-def trust(offsets: Floats, reach: float) -> Floats:
-    """Cauchy's weights."""
-    return 1 / (1 + (offsets**2).sum(1) / reach**2)

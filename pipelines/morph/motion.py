@@ -78,7 +78,7 @@ def _holding_pins(leg: Leg, passage: Passage) -> Passage:
 
     def held(time: float) -> Floats:
         points = passage(time)
-        places = leg.staying.places(points, leg.rotations(points, time), leg.placement.scale)
+        places = leg.staying.places(leg.stance(points, time))
         return points + influence @ (leg.staying.goals - places)
 
     return held

@@ -8,7 +8,7 @@ import numpy as np
 from ...contract.arrays import Floats, Ints, Mask
 from ...contract.errors import InputError
 from ...contract.morph_request import Pin
-from .deformation import Pulls
+from .deformation import Pulls, Stance
 from .graph import Graph
 from .rotations import Similarity, turned
 from .shape import Shape
@@ -26,11 +26,11 @@ class Anchors:
     offsets: Floats  # from those, at rest
     goals: Floats
 
-    def places(self, points: Floats, rotations: Floats, scale: float = 1.0) -> Floats:
-        return points[self.index] + scale * turned(rotations[self.index], self.offsets)
+    def places(self, stance: Stance) -> Floats:
+        return stance.points[self.index] + stance.scale * turned(stance.rotations[self.index], self.offsets)
 
-    def pulls(self, rotations: Floats, scale: float) -> Pulls:
-        goals = self.goals - scale * turned(rotations[self.index], self.offsets)
+    def pulls(self, stance: Stance) -> Pulls:
+        goals = stance.points[self.index] + self.goals - self.places(stance)
         return Pulls(self.index, goals, np.full(len(goals), _STRENGTH))
 
     def only(self, wanted: Mask) -> "Anchors":

@@ -18,8 +18,9 @@ class Similarity:
     def __call__(self, points: Floats) -> Floats:
         return self.scale * points @ self.rotation.T + self.shift
 
-    def inverse(self, points: Floats) -> Floats:
-        return (points - self.shift) @ self.rotation / self.scale
+    @property
+    def inverse(self) -> "Similarity":
+        return Similarity(self.rotation.T, 1 / self.scale, -self.shift @ self.rotation / self.scale)
 
     def __matmul__(self, first: "Similarity") -> "Similarity":
         return Similarity(self.rotation @ first.rotation, self.scale * first.scale, self(first.shift))

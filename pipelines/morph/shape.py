@@ -11,6 +11,7 @@ import numpy as np
 from ...contract.arrays import Floats, Mask
 from ..export.glb import FrontCamera
 from ..media.meshes import Mesh
+from .deformation import Stance
 from .graph import Graph
 
 
@@ -37,8 +38,8 @@ class Shape(ABC):
     def views(self) -> Iterator[View]: ...
 
     @abstractmethod
-    def posed(self, points: Floats, rotations: Floats, keep_volume: float) -> tuple[Floats, Floats]:
-        """The full mesh's vertices and normals, when the proxy's points are here."""
+    def posed(self, stance: Stance, keep_volume: float) -> tuple[Floats, Floats]:
+        """The full mesh's vertices and normals."""
 
     def located(self, place: Floats) -> Floats:
         """A pin's place, in the proxy's space."""

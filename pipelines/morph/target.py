@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from ...contract.arrays import Floats
-from .deformation import Pulls
+from .deformation import Pulls, Stance
 
 
 @dataclass(frozen=True)
@@ -13,9 +12,10 @@ class Stage:
 
     stiffness: float
     reach: float  # goals further off than this, in units of the shape's size, count for little
-    matches: float  # the strength of the feature matches
-    surface: float  # the strength of the target's own terms
+    matches: float  # the strength of the feature matches; the target's own terms have `surface`
+    surface: float
     steps: int = 2
+    leap: bool = False  # whether it begins with the target's `leaps`
 
 
 class Target(ABC):
@@ -24,9 +24,13 @@ class Target(ABC):
     polishing: tuple[Stage, ...]  # with every proxy point free
 
     @abstractmethod
-    def pulls(self, points: Floats, rotations: Floats, stage: Stage) -> list[Pulls]:
-        """What draws the source's proxy, whose points have moved and turned so, onto this key."""
+    def pulls(self, stance: Stance, stage: Stage) -> list[Pulls]:
+        """What draws the source's proxy from here onto this key."""
 
     @abstractmethod
-    def misfit(self, points: Floats, rotations: Floats) -> float:
-        """The share of either shape that finds nothing of the other's."""
+    def leaps(self, stance: Stance, stage: Stage) -> Pulls:
+        """Goals that small steps would not find."""
+
+    @abstractmethod
+    def misfit(self, stance: Stance) -> float:
+        """From 0 to 1: the share of either shape that finds nothing of the other's."""

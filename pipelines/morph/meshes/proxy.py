@@ -9,28 +9,20 @@ import numpy as np
 import trimesh
 from scipy import sparse
 
-from ....contract.arrays import Floats, Ints, Mask
+from ....contract.arrays import Floats, Ints
 from ....contract.colour import to_display
 from ....presets.morph_qualities import MorphQuality
 from ...export.glb import rest_normals
 from ...media.meshes import Mesh, face_normals
+from ..deformation import Stance
 from ..graph import Binding, bind, coarsen
 from ..rotations import edge_moments, turned, unit
 from ..shape import Shape, View
+from .skins import Skin
 from .surfaces import even_surface
 from .views import Rendering, render_around
 
 _SKIN_POINTS = 5  # for each proxy point
-
-
-@dataclass(frozen=True, eq=False)
-class Skin:
-    """Points on a mesh's faces."""
-
-    points: Floats
-    normals: Floats  # outward, however the faces are wound
-    colours: Floats  # sRGB
-    seen: Mask  # from anywhere outside
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +40,18 @@ class MeshShape(Shape):
             pixels, seen = each.sees(self.proxy.points)
             yield View(each.colours, np.isfinite(each.depth), pixels, seen * (self.normals @ each.toward).clip(0))
 
-    def posed(self, points: Floats, rotations: Floats, keep_volume: float) -> tuple[Floats, Floats]:
+    def posed(self, stance: Stance, keep_volume: float) -> tuple[Floats, Floats]:
         weights, offsets = self._carriers
-        maps = self._local_maps(points, rotations)
-        vertices = weights @ points + offsets @ maps.transpose(0, 2, 1).reshape(-1, 3)
-        return vertices, unit(turned((weights @ rotations.reshape(-1, 9)).reshape(-1, 3, 3), self._rest_normals))
+        vertices = weights @ stance.points + offsets @ self._local_maps(stance).transpose(0, 2, 1).reshape(-1, 3)
+        rotations = (weights @ stance.rotations.reshape(-1, 9)).reshape(-1, 3, 3)
+        return vertices, unit(turned(rotations, self._rest_normals))
 
-    def _local_maps(self, points: Floats, rotations: Floats) -> Floats:
+    def _local_maps(self, stance: Stance) -> Floats:
         """The linear map that fits the edges around each point, and is its rotation where they say nothing."""
         rest = edge_moments(self.proxy, self.proxy.spans(self.proxy.points))
         prior = 0.03 * np.trace(rest, axis1=1, axis2=2)[:, None, None] + 1e-12 * self.proxy.size**2
-        moments, firm = edge_moments(self.proxy, self.proxy.spans(points)), ~self.proxy.loose
-        scale = np.linalg.norm(self.proxy.spans(points)[firm], axis=1).sum() / self.proxy.lengths[firm].sum()
-        return (moments + prior * scale * rotations) @ np.linalg.inv(rest + prior * np.eye(3))
+        moments = edge_moments(self.proxy, self.proxy.spans(stance.points))
+        return (moments + prior * stance.scale * stance.rotations) @ np.linalg.inv(rest + prior * np.eye(3))
 
     @cached_property
     def _rest_normals(self) -> Floats:

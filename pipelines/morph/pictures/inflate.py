@@ -14,6 +14,7 @@ from ....presets.morph_qualities import MorphQuality
 from ...export.glb import FrontCamera
 from ...media.meshes import Material, Mesh, Part, face_normals, vertex_normals
 from ...models.networks import PATCH
+from ..deformation import Stance
 from ..graph import joined, link_parts, surface_graph
 from ..neighbours import Neighbours
 from ..rotations import unit
@@ -44,8 +45,9 @@ class PictureShape(Shape):
         crop = self.cutout.crop(self.cutout.zoom_for(self.patches * PATCH**2, 56 * PATCH), PATCH, PATCH)
         yield View(crop.on_grey, crop.mask, crop.window.to_pixels(self.proxy.points), self.shown.astype(float))
 
-    def posed(self, points: Floats, rotations: Floats, keep_volume: float) -> tuple[Floats, Floats]:
+    def posed(self, stance: Stance, keep_volume: float) -> tuple[Floats, Floats]:
         """What covers less of the picture than it did has turned into depth, and so grows thicker."""
+        points = stance.points
         areas = np.bincount(self.faces.ravel(), np.abs(face_normals(points, self.faces)[:, 2]).repeat(3) / 3)
         rest, now = self.proxy.smoothed(np.c_[self.proxy.areas, areas], 40).T
         growth = np.log(areas.sum() / self.proxy.areas.sum()) / 2

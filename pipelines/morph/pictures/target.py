@@ -5,8 +5,7 @@ import numpy as np
 
 from ....contract.arrays import Bytes, Floats, Mask
 from ...media.triangles import Raster, rasterise
-from ..deformation import Pulls
-from ..matching import trust
+from ..deformation import Pulls, Stance, trust
 from ..neighbours import Neighbours
 from ..rotations import turned, unit
 from ..target import Stage, Target
@@ -38,16 +37,19 @@ class PictureTarget(Target):
         self._plain = Neighbours(self._edge)
         self._flow: tuple[Stage, Pulls] | None = None
 
-    def pulls(self, points: Floats, rotations: Floats, stage: Stage) -> list[Pulls]:
-        pulls = self._outline(points, rotations, stage)
+    def pulls(self, stance: Stance, stage: Stage) -> list[Pulls]:
+        pulls = self._outline(stance.points, stance.rotations, stage)
         if stage.reach <= _FLOW_REACH:
             if self._flow is None or self._flow[0] != stage:
-                self._flow = stage, self._by_flow(points)
+                self._flow = stage, self._by_flow(stance.points)
             pulls.append(self._flow[1])
         return pulls
 
-    def misfit(self, points: Floats, rotations: Floats) -> float:
-        covered = self._drawn(points).covered
+    def leaps(self, stance: Stance, stage: Stage) -> Pulls:
+        return self._by_flow(stance.points)
+
+    def misfit(self, stance: Stance) -> float:
+        covered = self._drawn(stance.points).covered
         return 1 - (covered & self._crop.mask).sum() / (covered | self._crop.mask).sum()
 
     def _outline(self, points: Floats, rotations: Floats, stage: Stage) -> list[Pulls]:
