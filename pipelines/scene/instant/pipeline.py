@@ -56,7 +56,7 @@ def lift_picture(request: SceneRequest, job: Job) -> Scene:
         splats = _splats(trees, threshold)
         stand_in = _splats(trees, threshold_within(trees, _PREVIEW_SPLATS, threshold))
     with job.stage("Polishing"):
-        psnr = polish(splats, trees[0].count(threshold), front, quality.polish_rounds, job.advance)
+        psnr = polish(splats, trees[0].places(threshold), front, quality.polish_rounds, job.advance)
     job.figures |= {"splats": len(splats), "source_psnr": round(psnr, 2), "stray": STRAY * SUBJECT_DEPTH}
     path[:, :3, 3] *= SUBJECT_DEPTH
     cameras = [replace(front.lens, world_to_camera=np.linalg.inv(pose)) for pose in path]

@@ -18,28 +18,30 @@ from ...splats.projection import PEAK, RED
 from ...splats.render import footprints_of
 from ...splats.tiles import sort_into_tiles, tiles_over
 from ...threads import on_all_cores
+from .edges import cut_size, cuts, square
 from .layer import Layer
 
 _GAIN, _MOMENTUM = 3.0, 0.5
 _SHARPENING = 0.7  # overlapping splats blur an error twice on its way back; this much of its blur is taken off
 _OPACITY_GAIN = 20.0
-_MOST_CHANGE = 0.4  # of a colour; a larger one would show as a speck from any other side
+# The most that a colour changes. Beside a cut, what makes up for the other side would become a fringe once they part.
+_MOST_CHANGE, _NEAR_SIDE_CHANGE, _FAR_SIDE_CHANGE = 0.4, 0.2, 0.03
 _LEAST_OPACITY = 0.3  # against a splat's first
 _GOOD_ENOUGH = 10 ** (-44 / 10)
 
 
-def polish(splats: Splats, count: int, front: Layer, rounds: int, advance: Callable[[float], None]) -> float:
-    """Changes the first `count` splats in place. Returns the PSNR that they reach."""
-    height, width = front.present.shape
+def polish(splats: Splats, places: Ints, front: Layer, rounds: int, advance: Callable[[float], None]) -> float:
+    """Changes the first splats, which lie at these flat `places` of `front`. Returns the PSNR that they reach."""
+    count, (height, width) = len(places), front.present.shape
     footprints, grid = footprints_of(splats, front.lens), (tiles_over(height), tiles_over(width))
     tiles, speeds = sort_into_tiles(footprints, *grid), np.zeros((count, 4), np.float32)
-    first, error = np.c_[splats.colours[:count], splats.opacities[:count]], 1.0
+    first, error = np.c_[splats.colours[:count], splats.opacities[:count], _freedom(front).ravel()[places]], 1.0
     wanted = cv2.split(front.colours)
     for index in range(rounds + 1):
         advance(index / (rounds + 1))
-        planes, ends = blend(footprints, tiles, *grid)
-        missing = np.zeros_like(planes)
-        seen, inside = planes[:, :height, :width], missing[:, :height, :width]
+        blended = blend(footprints, tiles, *grid)
+        missing = np.zeros_like(blended.planes)
+        seen, inside = blended.planes[:, :height, :width], missing[:, :height, :width]
         for channel, colour in enumerate(wanted):
             np.subtract(colour if front.alpha is None else colour * (1 - seen[CLEAR]), seen[channel], inside[channel])
         error = float(np.vdot(missing[:3], missing[:3])) / (3 * np.count_nonzero(front.present))
@@ -47,12 +49,21 @@ def polish(splats: Splats, count: int, front: Layer, rounds: int, advance: Calla
             break
         for plane in missing[:3]:
             cv2.scaleAdd(cv2.GaussianBlur(plane, (3, 3), 0), -_SHARPENING, plane, plane)
-        rows, first_rows = footprint_gradients(footprints, tiles, ends, planes, missing)
+        rows, first_rows = footprint_gradients(footprints, tiles, blended, missing)
         on_all_cores(_step, rows, first_rows, first, _OPACITY_GAIN * (front.alpha is None), speeds, footprints)
     drawn = tiles.spans[:count] > 0
     np.copyto(splats.colours[:count], footprints[:count, RED : RED + 3], where=drawn[:, None])
     np.exp2(footprints[:count, PEAK], out=splats.opacities[:count], where=drawn)
     return -10 * float(np.log10(max(error, 1e-10)))
+
+
+def _freedom(front: Layer) -> Floats:
+    near_side, far_side = cuts(front.nearness)
+    freedom = np.full_like(front.nearness, _MOST_CHANGE)
+    behind = cv2.dilate(front.nearness, square(2)) - front.nearness > cut_size(freedom.shape)
+    freedom[behind & (cv2.dilate(far_side.view(np.uint8), square(1)) > 0)] = _FAR_SIDE_CHANGE
+    freedom[near_side] = _NEAR_SIDE_CHANGE
+    return freedom
 
 
 @kernel
@@ -66,7 +77,7 @@ def _step(
     speeds: Floats,
     footprints: Floats,
 ) -> None:
-    """Each splat moves by the mean error of its own pixels, with momentum."""
+    """Each splat moves by the mean error of its own pixels. `first` holds its colour, opacity and freedom."""
     for i in range(part * len(first) // parts, (part + 1) * len(first) // parts):
         weight, pull = 0.05, 0.0
         for row in range(first_rows[i], first_rows[i + 1]):
@@ -76,7 +87,7 @@ def _step(
             for row in range(first_rows[i], first_rows[i + 1]):
                 error += rows[row, BY_COLOUR + channel]
             speeds[i, channel] = _MOMENTUM * speeds[i, channel] + _GAIN * error / weight
-            low, high = max(first[i, channel] - _MOST_CHANGE, 0), first[i, channel] + _MOST_CHANGE
+            low, high = max(first[i, channel] - first[i, 4], 0), first[i, channel] + first[i, 4]
             footprints[i, RED + channel] = min(max(footprints[i, RED + channel] + speeds[i, channel], low), high)
         speeds[i, 3] = _MOMENTUM * speeds[i, 3] + min(max(opacity_gain * pull / weight, -0.2), 0.2)
         opacity = max(footprints[i, PEAK] + speeds[i, 3], np.log2(_LEAST_OPACITY * first[i, 3]))

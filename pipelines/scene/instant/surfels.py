@@ -49,6 +49,11 @@ class CellTree:
     def count(self, threshold: float) -> int:
         return sum(int(np.count_nonzero(chosen)) for chosen in self.cells(threshold))
 
+    def places(self, threshold: float) -> Ints:
+        """For each splat, the flat index of its cell's first pixel."""
+        width, levels = self.layer.lens.width, map(np.nonzero, self.cells(threshold))
+        return np.concatenate([(rows * width + columns) << index for index, (rows, columns) in enumerate(levels)])
+
     def splats(self, cells: list[Mask]) -> Splats:
         backed = _doubled(cells[1], cells[0].shape) if len(cells) > 1 else np.zeros_like(cells[0])
         return Splats.joined([self._level_splats(index, chosen, backed) for index, chosen in enumerate(cells)])
