@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import av
 import cv2
 import numpy as np
+from av.error import FFmpegError
 from av.video.reformatter import VideoReformatter
 
 from ...contract.arrays import Bytes
@@ -58,11 +59,12 @@ class Video:
 
     def _decoded(self, long_side: int) -> Iterator[tuple[int, float, Any, tuple[int, int]]]:
         with self._stream() as stream:
-            width, height = round(stream.width * (stream.sample_aspect_ratio or 1)), stream.height
+            codec = stream.codec_context
+            width, height = round(codec.width * (stream.sample_aspect_ratio or 1)), codec.height
             size = fitted_size(width, height, long_side)
             if min(width, height) < LEAST_SIDE or max(size) > 6 * min(size):
                 raise InputError(f"{self.path} is too small or narrow to use: {width} x {height}.", "Use a larger one.")
-            stream.thread_type = "AUTO"
+            codec.thread_type = "AUTO"
             for number, frame in enumerate(stream.container.decode(stream)):
                 _check_length(number + 1)
                 yield number, frame.time or 0.0, frame, size
@@ -74,7 +76,7 @@ class Video:
                 if (stream := container.streams.best("video")) is None:
                     raise InputError(f"{self.path} holds no picture.", "Choose a file with a video track.")
                 yield stream
-        except av.FFmpegError as error:
+        except FFmpegError as error:
             raise InputError(f"{self.path} is damaged, or not a video.", "Export it again as H.264 MP4.") from error
 
 

@@ -29,7 +29,7 @@ WORDS = BLOCKS // 64  # of a mask
 BATCH = 64  # entries planned at once, and between two checks for finished blocks
 _LANE = np.arange(LANES, dtype=np.float32)
 LANE_PLACES = np.stack([_LANE % STRIP, _LANE // STRIP, _LANE * STRIP])  # x and y in a block; x of a strip a lane
-BLOCK_PLACES = np.float32([(x, y) for x in range(0, TILE, STRIP) for y in range(0, TILE, BLOCK_ROWS)])
+BLOCK_PLACES = np.array([(x, y) for x in range(0, TILE, STRIP) for y in range(0, TILE, BLOCK_ROWS)], np.float32)
 
 # 2 ** power is the eighth power of this polynomial, to 3e-5, for every power that is drawn.
 _ROOT = tuple(

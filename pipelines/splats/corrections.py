@@ -16,7 +16,7 @@ class Correction:
     def __init__(self, camera: Camera, depth: float) -> None:
         """`depth` is that of what the camera looks at."""
         self.camera = camera
-        self.exposure = np.float32([[1, 1, 1], [0, 0, 0]])  # gain and offset
+        self.exposure = np.array([[1, 1, 1], [0, 0, 0]], np.float32)  # gain and offset
         # Turning on the spot and swinging about the subject are nearly independent; turning and shifting are not.
         self._basis = np.diag([1, 1, 2, 0, 0, 2 * depth])
         self._basis[[1, 3], 3], self._basis[[0, 4], 4] = (-3, 3 * depth), (3, 3 * depth)

@@ -34,7 +34,7 @@ def renewed(population: Population, count: int, fields: int, room: Room) -> Popu
     halves = np.flatnonzero(sides)
     if len(halves):
         result.rows[halves] = _halves(result.rows[halves], sides[halves])
-        result.moments[halves] *= np.tile(np.float32([0, 0.5]), fields)
+        result.moments[halves] *= np.tile(np.array([0, 0.5], np.float32), fields)
     return result
 
 

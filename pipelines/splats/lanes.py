@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing import signature, templates
+from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
@@ -63,7 +63,11 @@ def _define(functions: tuple[Any, ...], arity: int, emit: Callable[..., Any], re
 
     def generic(_: Any, operands: tuple[Any, ...], __: Any) -> Any:
         numeric = all(each == _lanes or isinstance(each, types.Number) for each in operands)
-        return signature(result, *operands) if len(operands) == arity and numeric and _lanes in operands else None
+        return (
+            templates.signature(result, *operands)
+            if len(operands) == arity and numeric and _lanes in operands
+            else None
+        )
 
     def lower(context: Any, builder: Any, call: Any, values: Any) -> Any:
         return emit(builder, *(_widened(context, builder, *each) for each in zip(values, call.args, strict=True)))
@@ -71,7 +75,7 @@ def _define(functions: tuple[Any, ...], arity: int, emit: Callable[..., Any], re
     shapes = [(_Vector,)] if arity == 1 else [(_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)]
     for function in functions:
         template = type(f"Lanes_{function.__name__}", (templates.AbstractTemplate,), {"generic": generic})
-        templates.infer_global(function)(template)
+        templates.infer_global(function)(template)  # type: ignore[misc]
         for shape in shapes:
             lower_builtin(function, *shape)(lower)
 
@@ -205,7 +209,7 @@ def store_records(_: Any, array: Any, offset: Any, fields: Any) -> Any:
     def emit(builder: Any, elements: Any, start: Any, values: Any) -> None:
         values = cgutils.unpack_tuple(builder, values)
         for first in range(0, len(values), 4):
-            pairs = [_shuffled(builder, *values[at : at + 2], range(2 * LANES)) for at in (first, first + 2)]
+            pairs = [_shuffled(builder, values[at], values[at + 1], range(2 * LANES)) for at in (first, first + 2)]
             for lane in range(LANES):
                 four = _shuffled(builder, pairs[0], pairs[1], range(lane, 4 * LANES, LANES))
                 at = builder.add(start, start.type(lane * len(values) + first))

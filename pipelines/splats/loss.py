@@ -14,6 +14,9 @@ from .tiles import TILE, tiles_over
 from .views import View
 
 L1_SHARE, SSIM_SHARE = 0.8, 0.2
+# Views that disagree on where a surface lies would each get a copy of it. So a splat in space that a view sees through
+# costs the full nearness weight, and any other error of depth only a share of it.
+IN_FREE_SPACE, TOO_FAR = 0.05, 0.1
 RADIUS = 5
 WINDOW = cv2.getGaussianKernel(2 * RADIUS + 1, 1.5).ravel().astype(np.float32)
 MEAN_FLOOR, SPREAD_FLOOR = 0.01**2, 0.03**2  # SSIM's two constants
@@ -116,7 +119,12 @@ def _compose(
                 at = _row_start(maps, channel, y) + x
                 store(maps, at + _DRAWN * size, where(counts, colour * look[0, channel] + look[1, channel]))
                 store(maps, at + _WANTED * size, where(counts, load(wanted, channel * area + pixel) * (1 / 255)))
-            pull = _sign(load(planes, _NEARNESS * area + pixel) - (1.0 - clear) * near)
+            excess = load(planes, _NEARNESS * area + pixel) - (1.0 - clear) * near
+            pull = (
+                where(excess > 0.0, TOO_FAR)
+                + where(excess > IN_FREE_SPACE * near, 1 - TOO_FAR)
+                - where(excess < 0.0, TOO_FAR)
+            )
             pull *= load(wanted, _NEARNESS_CONFIDENCE * area + pixel) * weight
             store(by_planes, _NEARNESS * area + pixel, pull)
             store(by_planes, CLEAR * area + pixel, pull * near)

@@ -26,7 +26,7 @@ def table_of(splats: Splats) -> Floats:
     parts = splats.centres, splats.scales, splats.rotations, splats.opacities, splats.colours, splats.harmonics
     field = 0
     for part, width in zip(parts, (3, 3, 4, 1, 3, harmonics), strict=True):
-        _transpose(np.require(part.reshape(count, width), np.float32, "CW"), field, table)
+        _transpose(np.require(part.reshape(count, width), np.float32, ("C", "W")), field, table)
         field += width
     _unbound(table)
     return padded_table(table, count)
@@ -35,7 +35,7 @@ def table_of(splats: Splats) -> Floats:
 def table_of_rows(rows: Floats) -> Floats:
     """From (splats, fields)."""
     table = np.zeros((-(-len(rows) // LANES), rows.shape[1], LANES), np.float32)
-    _transpose(np.require(rows, np.float32, "CW"), 0, table)
+    _transpose(np.require(rows, np.float32, ("C", "W")), 0, table)
     return table
 
 

@@ -29,6 +29,7 @@ class Schedule:
     steps: int
     budget: int = 0  # prunes, and splits up to this many splats; 0 keeps the splats as they are, in their order
     degree: int = 0  # of the harmonics at the end; never below that of the starting splats
+    coarse: float = 0.0  # the share of the steps, at the start, that see the views at half their size
     centre_pixels: float = 0.5  # the first steps' size; it falls to a thirtieth
     pose_pixels: float = 0.0  # likewise for the cameras
     exposure_rate: float = 0.0
@@ -67,10 +68,11 @@ def train(
     population = _population_of(start)
     fields = population.rows.shape[1]
     settle(population)
-    targets = [back_end.target(view) for view in views]
+    coarse_steps = int(schedule.coarse * schedule.steps)
     corrections = [Correction(view.camera, _typical_depth(start, view.camera)) for view in views]
     a_round = sum(view.share for view in views)
     renewals = _renewals(schedule, len(start), fields, a_round)
+    sized, targets = views, []
     for step, index in zip(range(schedule.steps), _turns(views, random), strict=False):
         progress, correction = step / schedule.steps, corrections[index]
         advance(progress)
@@ -78,12 +80,15 @@ def train(
             count, fields = renewals[step]
             population = back_end.population()
             settle(renewed(population, count, fields, room) if count else _widened(population, fields))
-        drawing = back_end.draw(correction.camera)
+        if step in (0, coarse_steps):
+            sized = [view.halved() if step < coarse_steps else view for view in views]
+            targets = [back_end.target(view) for view in sized]
+        drawing = back_end.draw(correction.camera.resized(sized[index].camera.width, sized[index].camera.height))
         # A changing background cannot stand in for splats, so they must cover it.
         look = random.random(3), correction.exposure
         by_planes, by_exposure = back_end.compare(drawing, targets[index], *look, schedule.nearness_weight)
         if extra_loss:
-            extra_loss(step, views[index], drawing.planes, by_planes)
+            extra_loss(step, sized[index], drawing.planes, by_planes)
         gradients = back_end.gradients(drawing, by_planes)
         back_end.descend(
             drawing,

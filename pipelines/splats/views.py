@@ -1,6 +1,8 @@
 """What splats are trained against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import cv2
 
 from ...contract.arrays import Bytes, Floats
 from ...contract.cameras import Camera
@@ -17,3 +19,8 @@ class View:
     nearness_confidence: Floats | None = None  # 0..1; 1 if None
     share: int = 1  # how many turns it gets in each round of the views
     anchored: bool = False  # its pose and exposure are never refined
+
+    def halved(self) -> "View":
+        size = -(-self.camera.width // 2), -(-self.camera.height // 2)
+        colours = cv2.resize(self.colours, size, interpolation=cv2.INTER_AREA)
+        return replace(self, camera=self.camera.resized(*size), colours=colours)

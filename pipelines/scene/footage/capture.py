@@ -21,7 +21,7 @@ class Posed:
         """1 where a pixel comes from within the original picture, else 0."""
         height, width = self.pixels.shape[:2]
         places = _distorted_places(self.camera)
-        return ((places > -1) & (places < (width, height))).all(2).astype(np.float32)
+        return np.asarray(((places > -1) & (places < (width, height))).all(2), np.float32)
 
 
 def calibration(camera: Camera) -> Floats:

@@ -17,8 +17,9 @@ from .surfaces import Surface
 
 _LEAST_CONFIDENCE = 0.6  # of a pixel's colour where the views do not agree on its depth
 _LEAST_TRUST = 0.3  # in a depth that was not measured
+_TRAINED_SHARE = 0.9  # of the budget; the rest is for patches
 _LOCATING_STEPS = 20
-_KNOBS = {"pose_pixels": 0.1, "exposure_rate": 0.001, "nearness_weight": 0.1}
+_KNOBS = {"pose_pixels": 0.5, "exposure_rate": 0.001, "nearness_weight": 0.3, "coarse": 0.4}
 
 
 def fit_splats(
@@ -35,7 +36,7 @@ def fit_splats(
     targets[0] = replace(targets[0], confidence=views[0].valid, share=1 + len(views) // 20, anchored=True)
     schedule = Schedule(
         quality.steps,
-        quality.splats,
+        int(_TRAINED_SHARE * quality.splats),
         quality.degree,
         **_KNOBS,
     )

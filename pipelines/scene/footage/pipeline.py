@@ -1,17 +1,20 @@
 """A video or photos to a scene."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ....contract.errors import InputError
 from ....contract.scene_request import SUBJECT_DEPTH, SceneRequest
+from ....contract.splats import Splats
 from ....presets.footage_qualities import FootageQuality, footage_qualities
 from ...job import Job
 from ..scene import Scene
 from .capture import Posed, in_world
 from .fitting import fit_splats, located
 from .ground import find_level
+from .patching import patches
 from .path import path_through, preset_errors
 from .posing import find_cameras
 from .prior import guess_depths
@@ -42,6 +45,8 @@ def reconstruct(request: SceneRequest, job: Job) -> Scene:
     with job.stage("Training"):
         splats, refined = fit_splats(start, used, surfaces, room, quality, request.seed, job.advance)
     with job.stage("Checking"):
+        spare = quality.splats - len(splats)
+        splats = Splats.joined([splats, patches(splats, path, surfaces, room, spare, job.advance)])
         held = located(splats, [view for view in views if view.camera.role == "held-out"], job.advance)
     cameras = [(refined if view.camera.role == "train" else held).pop(0) for view in views]
     job.figures |= {"splats": len(splats), "posed": len(cameras)}
@@ -70,8 +75,8 @@ def _levelled(
     samples = sample_surfaces([view for view in views if view.camera.role == "train"], surfaces, 12_000, random)
     level = find_level([view.camera for view in views], samples.points[samples.confidence > 0], random)
     job.figures["levelled_by"] = "ground" if level.has_ground else "cameras"
-    views, surfaces = (
-        [replace(each, camera=in_world(each.camera, level.turn, level.origin, 1)) for each in group]
-        for group in (views, surfaces)
-    )
-    return views, surfaces
+
+    def moved(each: Any) -> Any:
+        return replace(each, camera=in_world(each.camera, level.turn, level.origin, 1))
+
+    return list(map(moved, views)), list(map(moved, surfaces))

@@ -13,6 +13,7 @@ from .capture import Posed, lifted
 from .surfaces import Surface, votes
 
 _OPACITY, _WIDTH = 0.5, 0.6  # the width is a share of the gap between seeds
+_MOST_AGAINST = 100
 _FLAT_DETAIL = 0.3  # what a flat area counts for, against the mean detail
 
 
@@ -46,7 +47,7 @@ def seed_splats(samples: Samples, surfaces: Sequence[Surface], count: int, rando
     support, against = votes(samples.points, surfaces)
     support = np.maximum(support, 1)
     wanted = (_FLAT_DETAIL + np.sqrt(samples.detail / (samples.detail.mean() + 1e-9))) / support
-    wanted *= against <= support * (0.3 + 0.7 * samples.confidence)
+    wanted *= against <= np.minimum(support * (0.3 + 0.7 * samples.confidence), _MOST_AGAINST)
     chance = np.minimum(wanted * count / wanted.sum(), 1)
     chosen = np.flatnonzero(random.random(len(chance)) < chance)
     widths = _WIDTH * samples.widths[chosen] / np.sqrt(chance[chosen] * support[chosen])

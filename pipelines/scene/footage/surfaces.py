@@ -24,7 +24,8 @@ _SAME_SURFACE, _CLEARLY_IN_FRONT = 0.05, 0.12  # shares of the nearness
 _LEAST_DETAIL = 1.5  # grey levels
 _PRIOR_DOUBT = 0.2  # a share of the nearness
 _GUESSED = 0.3  # the vote of a pixel whose depth was not measured
-_DOUBT = 1.0
+_DOUBT, _BENEFIT = 0.5, 3  # votes against that any point withstands, and a measured one besides
+_FURTHEST_MOVE = 10.0
 _WITNESSES, _PUSH, _MOST_PUSHES = 16, 1.12, 12
 
 
@@ -41,7 +42,7 @@ def measure_surfaces(
     views: Sequence[Posed], long_side: int, guesses: Sequence[Floats] | None, advance: Callable[[float], None]
 ) -> list[Surface]:
     """A pixel is trusted as far as the neighbours' maps agree with it. The others come from `guesses`, or around."""
-    floor = np.float32(np.median(np.concatenate([view.landmarks[:, 2] for view in views])) / FURTHEST)
+    floor = float(np.median(np.concatenate([view.landmarks[:, 2] for view in views])) / FURTHEST)
     neighbours = [choose_neighbours(index, views) for index in range(len(views))]
 
     @lru_cache(32)
@@ -105,21 +106,32 @@ def _completed(raw: Surface, agreement: Floats, prior: Floats | None, floor: flo
 
 def cleared(surfaces: Sequence[Surface], room: Room) -> list[Surface]:
     """With each pixel pushed back until it is out of the cameras' way, and other views no longer see through it."""
-    step = len(surfaces) // _WITNESSES + 1
 
     def pushed(index: int) -> Surface:
-        surface, witnesses = surfaces[index], surfaces[index % step :: step]
-        eye, nearness = surface.camera.position.astype(np.float32), surface.nearness.flatten()
-        points, confidence = lifted(surface.camera, surface.nearness).reshape(-1, 3), surface.confidence.flatten()
-        left = np.arange(len(points))
-        for _ in range(_MOST_PUSHES):
-            support, against = votes(points[left], witnesses)
-            left = left[(against > _DOUBT * (0.5 + confidence[left] * support)) | room.holds(points[left])]
-            points[left], nearness[left] = eye + (points[left] - eye) * _PUSH, nearness[left] / _PUSH
-            confidence[left] = 0
-        return Surface(surface.camera, *(each.reshape(surface.nearness.shape) for each in (nearness, confidence)))
+        camera, nearness, confidence = vars(surfaces[index]).values()
+        points, witnesses = lifted(camera, nearness).reshape(-1, 3), [*surfaces[index:], *surfaces[:index]]
+        moves = pushed_back(points, camera.position, witnesses, room, confidence.ravel())[1].reshape(nearness.shape)
+        moves[(confidence > 0) & (moves > _FURTHEST_MOVE) & ~room.holds(points).reshape(moves.shape)] = 1.001
+        return Surface(camera, nearness / moves, confidence * (moves == 1))
 
     return side_by_side(pushed, range(len(surfaces)))
+
+
+def pushed_back(
+    points: Floats, eye: Floats, surfaces: Sequence[Surface], room: Room, confidence: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The points moved away from `eye` into space that is not known to be empty, and by what factor each was."""
+    witnesses, offsets = surfaces[:: len(surfaces) // _WITNESSES + 1], points - eye.astype(np.float32)
+    left, moves, points = np.arange(len(points)), np.ones(len(points), np.float32), points.copy()
+    for push in range(_MOST_PUSHES):
+        support, against = votes(points[left], witnesses)
+        benefit = 0 if push or confidence is None else confidence * (_BENEFIT + support)
+        left = left[(against > _DOUBT + benefit) | room.holds(points[left])]
+        if not len(left):
+            break
+        moves[left] *= _PUSH
+        points[left] = eye + offsets[left] * moves[left, None]
+    return points, moves
 
 
 def votes(points: Floats, surfaces: Sequence[Surface]) -> tuple[Floats, Floats]:

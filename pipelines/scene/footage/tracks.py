@@ -18,6 +18,7 @@ _LONGEST = 10  # frames; chained flow drifts
 _ROUND_TRIP = 0.7
 _LEAST_TEXTURE = 2e-5  # as cv2.cornerMinEigenVal measures it; below this the flow is only its neighbours'
 _LOOP_LIKENESS, _LOOP_SURVIVAL, _MOST_LOOPS = 0.6, 0.4, 4
+_PAST_THE_SEAM = 5  # frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,11 +88,9 @@ def follow(pictures: Sequence[Bytes], advance: Callable[[float], None]) -> Track
             seen.append(_Alive(*map(np.concatenate, zip(arrived, born, strict=True))))
     groups = [(frame, each, False) for frame, each in enumerate(seen)] + _loops(greys, seen)
     track, place = (np.concatenate([getattr(each, name) for _, each, _ in groups]) for name in ("track", "place"))
-    frame, closing = (
-        np.repeat([group[at] for group in groups], [len(group[1].track) for group in groups]) for at in (0, 2)
-    )
+    frame, closing = np.repeat([(at, closes) for at, _, closes in groups], [len(each[1].track) for each in groups], 0).T
     centred = ((place + 0.5) / size - 0.5) * (width, height) / max(width, height)
-    return Tracks(track, frame, centred, closing)[np.argsort(track, kind="stable")].repeated()
+    return Tracks(track, frame, centred, closing > 0)[np.argsort(track, kind="stable")].repeated()
 
 
 def _both_ways(first: Bytes, second: Bytes) -> tuple[Floats, Floats]:
@@ -128,7 +127,7 @@ def _carried(alive: _Alive, forward: Floats, backward: Floats) -> _Alive:
 def _loops(greys: Sequence[Bytes], seen: list[_Alive]) -> list[tuple[int, _Alive, bool]]:
     """Further sightings, between frames that are far apart in time and look alike."""
     size = fitted_size(greys[0].shape[1], greys[0].shape[0], 24)
-    looks = np.float32([resized(grey, *size) for grey in greys])
+    looks = np.array([resized(grey, *size) for grey in greys], np.float32)
     looks = (looks - 0.5 * looks.mean(0) - 0.5 * looks.mean((1, 2), keepdims=True)).reshape(len(greys), -1)
     looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-9
     likeness = looks @ looks.T
@@ -145,4 +144,8 @@ def _loops(greys: Sequence[Bytes], seen: list[_Alive]) -> list[tuple[int, _Alive
         there, back = _carried(seen[early], forward, backward), _carried(seen[late], backward, forward)
         if len(there.track) + len(back.track) > _LOOP_SURVIVAL * (len(seen[early].track) + len(seen[late].track)):
             groups += [(late, there, True), (early, back, True)]
+            # Two like views tie down the pose but not the scale, which takes parallax from both sides of the seam.
+            for frame in range(early + 1, early + 1 + _PAST_THE_SEAM):
+                back = _carried(back, *_both_ways(greys[frame - 1], greys[frame]))
+                groups.append((frame, back, True))
     return groups

@@ -1,0 +1,92 @@
+"""Closes the holes that a camera finds just off its path, with soft splats that continue what lies around them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ....contract.arrays import Floats
+from ....contract.cameras import Camera
+from ....contract.splats import Splats
+from ...media.filling import spread
+from ...splats.render import render
+from ...splats.room import Room
+from .capture import lifted
+from .seeding import round_splats
+from .surfaces import Surface, pushed_back
+
+_SIZE = 96  # pixels along the long side of a look for holes
+_STRIDE = 2  # of those pixels, from one patch to the next
+_WIDENING = 1.25
+_SWINGS = (0, 17, -6)  # degrees above the path
+_STATIONS = 14
+_SOLID = 0.93  # alpha
+_BEHIND = 1.12  # times the depth of what lies around
+
+
+def patches(
+    splats: Splats,
+    path: Sequence[Camera],
+    surfaces: Sequence[Surface],
+    room: Room,
+    most: int,
+    advance: Callable[[float], None],
+) -> Splats:
+    """They lie behind, or out of sight of, all that the pictures show."""
+    stations = [path[at] for at in np.unique(np.linspace(0, len(path) - 1, _STATIONS).round().astype(int))]
+    plain = replace(splats, harmonics=splats.harmonics[:, :0])
+    found, depths = plain[:0], [_subject_depth(plain, camera) for camera in stations]
+    looks = [_swung(camera, depth, swing) for swing in _SWINGS for camera, depth in zip(stations, depths, strict=True)]
+    for done, camera in enumerate(looks):
+        advance(done / len(looks))
+        found = Splats.joined([found, _patches_for(camera, plain, found, surfaces, room)])
+    found = found[:most]
+    return replace(found, harmonics=np.zeros((len(found), *splats.harmonics.shape[1:]), np.float32))
+
+
+def _small(camera: Camera, long_side: int) -> Camera:
+    scale = long_side / max(camera.width, camera.height)
+    return camera.resized(round(camera.width * scale), round(camera.height * scale))
+
+
+def _subject_depth(splats: Splats, camera: Camera) -> float:
+    return 1 / max(float(np.percentile(render(splats[::4], _small(camera, 48)).nearness, 75)), 1e-3)
+
+
+def _swung(camera: Camera, depth: float, degrees: float) -> Camera:
+    """Raised about a point ahead, with a wider view."""
+    swing, small = np.eye(4), _small(camera, _SIZE)
+    swing[:3, :3] = Rotation.from_euler("x", degrees, degrees=True).as_matrix()
+    swing[:3, 3] = (0, 0, depth) - swing[:3, 2] * depth
+    return replace(
+        small, fx=small.fx / _WIDENING, fy=small.fy / _WIDENING, world_to_camera=swing @ small.world_to_camera
+    )
+
+
+def _patches_for(camera: Camera, splats: Splats, earlier: Splats, surfaces: Sequence[Surface], room: Room) -> Splats:
+    # At twice the size, since a renderer widens specks to a pixel, which hides small holes.
+    large = camera.resized(2 * camera.width, 2 * camera.height)
+    front, back = render(splats, large), render(earlier, large)
+    light = 1 - front.alpha
+    alpha, colours = front.alpha + light * back.alpha, front.colours + light[..., None] * back.colours
+    nearness = front.nearness * front.alpha + light * back.nearness * back.alpha
+    size = camera.width // _STRIDE, camera.height // _STRIDE
+    open_ = cv2.resize((alpha < _SOLID).astype(np.float32), size, interpolation=cv2.INTER_AREA) > 0.1
+    alpha, seen = (
+        cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (alpha, np.dstack([colours, nearness]))
+    )
+    if not open_.any() or alpha.max() < 0.5:
+        return earlier[:0]
+    colours, nearness = _background(seen / np.maximum(alpha, 1e-3)[..., None], alpha >= 0.5)
+    points, moves = pushed_back(lifted(camera, nearness / _BEHIND)[open_], camera.position, surfaces, room)
+    widths = 0.8 * _STRIDE * _BEHIND * moves / (camera.fx * nearness[open_])
+    return round_splats(points, np.minimum(widths, room.widest(points)), colours[open_].clip(0, 1), 0.95)
+
+
+def _background(seen: Floats, known: Floats) -> tuple[Floats, Floats]:
+    """Colour and nearness everywhere, taken from the further side of each edge: holes open behind things."""
+    furthest = cv2.erode(np.where(known, seen[..., 3], 1e6).astype(np.float32), np.ones((5, 5), np.uint8))
+    filled = spread(seen, known & (seen[..., 3] <= 1.3 * furthest))
+    return filled[..., :3], np.maximum(filled[..., 3], 1e-3)
