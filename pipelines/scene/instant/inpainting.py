@@ -22,6 +22,7 @@ _SAME_SURFACE = 0.1 * _DEPTH_WEIGHT
 _UNUSABLE = 0.06  # the cost of a sample that the picture cannot give
 _REMOTENESS = 0.01  # the cost of a patch from a whole picture away
 _COARSEST = 40  # pixels along the canvas's short side
+_SEAM_RADIUS, _SEAM_REACH = 4, 0.08  # in pixels, and in long sides
 _BANDS = 8  # searched apart, so that the result does not depend on the number of cores
 
 
@@ -70,7 +71,21 @@ class Inpainter:
                 if index and (level > self._finest or index < rounds - 1):
                     on_all_cores(_vote, *target, *source, offsets, costs, 0, _RADIUS)
         on_all_cores(_vote, *targets[0], *self._levels[0], offsets, costs, self._finest, 1)
-        return targets[0][0]
+        mismatch = np.zeros((*costs.shape, 4), np.float32)
+        on_all_cores(_measure_seams, *targets[self._finest], *self._levels[self._finest], offsets, mismatch)
+        filled = targets[0][0]
+        filled[hole, :3] = (filled[hole, :3] + _seam_correction(mismatch, hole.shape)[hole]).clip(0, 1)
+        return filled
+
+
+def _seam_correction(mismatch: Floats, shape: tuple[int, ...]) -> Floats:
+    """Smooth colour that meets the mismatch at the hole's rim, and fades away from it."""
+    small = cv2.resize(mismatch, (mismatch.shape[1] // 3 + 1, len(mismatch) // 3 + 1), interpolation=cv2.INTER_AREA)
+    total, width = np.zeros_like(small), 1.0
+    while width < _SEAM_REACH * max(small.shape):  # the nearest rim counts most
+        small = cv2.GaussianBlur(small, (0, 0), width)
+        total, width = total + small / width**0.5, 2 * width
+    return cv2.resize(total[..., :3] / (total[..., 3:] + 0.03), (shape[1], shape[0]))
 
 
 def _pyramid(features: Floats, states: Bytes, count: int) -> list[tuple[Floats, Bytes]]:
@@ -213,3 +228,24 @@ def _vote(
             if total > 0:
                 target[y, x, 0], target[y, x, 1] = red / total, green / total
                 target[y, x, 2], target[y, x, _GRAIN] = blue / total, grain / total
+
+
+@kernel
+def _measure_seams(
+    part: int, parts: int, target: Floats, states: Bytes, source: Floats, usable: Bytes, offsets: Ints, sums: Floats
+) -> None:
+    """Sums, and counts, how the known pixels near each hole pixel differ from what its patch has in their place."""
+    height, width = states.shape
+    for y in range(part, height, parts):
+        for x in range(width):
+            if states[y, x] != _HOLE:
+                continue
+            for v in range(max(y - _SEAM_RADIUS, 0), min(y + _SEAM_RADIUS + 1, height), 2):
+                for u in range(max(x - _SEAM_RADIUS, 0), min(x + _SEAM_RADIUS + 1, width), 2):
+                    if states[v, u] != _KNOWN or abs(target[v, u, _DEPTH] - target[y, x, _DEPTH]) > _SAME_SURFACE:
+                        continue
+                    j, i = v + offsets[y, x, 0], u + offsets[y, x, 1]
+                    if 0 <= j < height and 0 <= i < width and usable[j, i]:
+                        for k in range(3):
+                            sums[y, x, k] += min(max(target[v, u, k] - source[j, i, k], -0.1), 0.1)
+                        sums[y, x, 3] += 1

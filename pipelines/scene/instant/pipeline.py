@@ -84,7 +84,7 @@ def _relief(request: SceneRequest, picture: Picture, focal: float, quality: Inst
         solid = inner if inner.any() else np.ones_like(solid)
         estimate = DepthEstimate(spread(estimate.nearness, solid), np.zeros_like(estimate.sky), estimate.ground)
     lens = centred_lens(picture.width, picture.height, focal).resized(width, height)
-    return shape_relief(estimate, lens, solid, request.depth_strength, exact=bool(own_map))
+    return shape_relief(estimate, colours, lens, solid, request.depth_strength, exact=bool(own_map))
 
 
 def _front_layer(picture: Picture, focal: float, nearness: Floats) -> Layer:

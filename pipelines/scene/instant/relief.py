@@ -9,6 +9,7 @@ from ....contract.arrays import Floats, Mask
 from ....contract.cameras import Camera
 from ...models.depth import DepthEstimate
 from .layer import ray_slopes
+from .straightening import straightened
 
 FARTHEST = 0.03  # nearness
 _NEAREST = 2.3  # what is nearer than this flies past during a move, and shows every flaw
@@ -24,13 +25,16 @@ class Relief:
     pose: Floats  # (4, 4), from the camera's axes to a level world whose ground, if there is one, is y = 0
 
 
-def shape_relief(estimate: DepthEstimate, lens: Camera, solid: Mask, strength: float, exact: bool) -> Relief:
+def shape_relief(
+    estimate: DepthEstimate, colours: Floats, lens: Camera, solid: Mask, strength: float, exact: bool
+) -> Relief:
     """Only scale and shift are applied to nearness, since anything else would bend planes. `exact` keeps its shape."""
     nearness = estimate.nearness if exact else estimate.nearness * (1 - _step(estimate.sky, 0.5, 0.9))
     subject, nearest = np.maximum(np.percentile(nearness[solid], (75, 98)), 1e-3)
     gain = strength * min(_MOST_RELIEF, (_NEAREST - 1) / max(nearest / subject - 1, 1e-3))
     nearness = 1 + np.float32(gain) * (nearness / np.float32(subject) - 1)
     nearness = FARTHEST + _softly_positive(nearness - FARTHEST, 0.02 if gain < 1 else 0.1)
+    nearness = nearness if exact else straightened(nearness.astype(np.float32), colours)
     limit = max(_NEAREST * strength, _NEAREST) + 0.7
     nearness = np.maximum(limit - _softly_positive(limit - nearness, 0.1), FARTHEST).astype(np.float32)
     plane = _ground_plane(nearness, (estimate.ground > 0.7) & solid, lens)
@@ -56,9 +60,8 @@ def _ground_plane(nearness: Floats, ground: Mask, lens: Camera) -> Floats | None
     across, down = np.broadcast_arrays(*ray_slopes(lens))
     rays, values = np.c_[across[ground], down[ground], np.ones(ground.sum())][::3], nearness[ground][::3]
     plane = _robust_fit(rays, values)
-    if (
-        not _LEAST_ROLL < abs(np.arctan2(plane[0], plane[1])) < _MOST_ROLL
-    ):  # a small roll is noise; a large one, a slope
+    roll = abs(np.arctan2(plane[0], plane[1]))
+    if not _LEAST_ROLL < roll < _MOST_ROLL:  # a small roll is noise; a large one, a slope
         plane = np.r_[0, _robust_fit(rays[:, 1:], values)]
     fits = np.median(abs(rays @ plane - values) / values) < 0.12
     return plane if fits and plane[1] > 0 and abs(np.arctan2(plane[2], plane[1])) < _MOST_PITCH else None
