@@ -87,7 +87,9 @@ def _primitive(file: "_File", clip: Clip, index: int) -> dict[str, Any]:
     part, rest, own = clip.mesh.parts[index], clip.poses[0], slice(*clip.mesh.starts[index : index + 2])
     later = [mesh.parts[index] for mesh in clip.recoloured]
     values = {"POSITION": rest.vertices[own], "NORMAL": rest.normals[own], "TEXCOORD_0": part.uvs}
-    values |= {f"COLOR_{number}": each.colours for number, each in enumerate([part, *later])}
+    tints = [each.colours for each in (part, *later)]
+    if any(each is not None for each in tints):  # the sets are numbered without a gap
+        values |= {f"COLOR_{n}": np.ones_like(part.vertices) if each is None else each for n, each in enumerate(tints)}
     targets = [
         {"POSITION": pose.vertices[own] - rest.vertices[own], "NORMAL": pose.normals[own] - rest.normals[own]}
         for pose in clip.poses[1:]

@@ -103,6 +103,14 @@ def vertex_normals(points: Floats, faces: Ints) -> Floats:
     return np.where(lengths > 0, sums / np.maximum(lengths, 1e-300), [0.0, 1.0, 0.0])
 
 
+def scattered(points: Floats, faces: Ints, count: int, seed: int) -> tuple[Ints, Floats, Floats]:
+    """Places spread evenly over a surface, in random order: their faces, barycentric weights and positions."""
+    random, areas = np.random.default_rng(seed), np.linalg.norm(face_normals(points, faces), axis=1).cumsum(dtype=float)
+    face = random.permutation(np.searchsorted(areas, (np.arange(count) + 0.5) / count * areas[-1]))
+    within = random.dirichlet(np.ones(3), count)
+    return face, within, np.einsum("nk,nkc->nc", within, points[faces[face]])
+
+
 def read_mesh(path: Path) -> Mesh:
     """Every mesh in the file, where its nodes place it, with its vertices in the file's order."""
     if path.stat().st_size > MOST_BYTES:

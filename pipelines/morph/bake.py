@@ -1,7 +1,7 @@
 """Turns a motion into as few shape keys as keep within a tolerance of it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,57 +11,80 @@ from ...contract.results import FRAME_RATE
 from ..export.glb import Clip, Pose, rest_normals
 from ..job import Job
 from ..media.meshes import Mesh
-from .legs import Leg
-from .motion import Passage
+from .legs import Leg, Passage
+from .riders import NO_RIDERS, Ride, Riders
 
 _SAMPLES = 24  # a leg's candidates for shape keys, at the least
 _MOST_SAMPLES = 96
 _SWAP = 0.05 / FRAME_RATE  # seconds in which one mesh gives way to the next: between frames, yet a keyframe apart
 
 
-def bake(legs: Sequence[Leg], passages: Sequence[Passage], request: MorphRequest, tolerance: float, job: Job) -> Clip:
+@dataclass(frozen=True, eq=False)
+class _Moment:
+    seconds: float
+    mesh: Mesh  # whose turn it is
+    pose: Pose
+    riders: Riders
+
+
+def bake(
+    legs: Sequence[Leg],
+    passages: Sequence[Passage],
+    attached: Mesh | None,
+    request: MorphRequest,
+    tolerance: float,
+    job: Job,
+) -> Clip:
     """`tolerance` is a share of the first key's diagonal."""
-    diagonal, seconds = float(np.linalg.norm(np.ptp(legs[0].start.points, axis=0))), request.frames / FRAME_RATE
-    samples = min(_SAMPLES * int(np.ceil(np.sqrt(0.0025 / tolerance))), _MOST_SAMPLES)
-    runs: list[list[tuple[float, Pose]]] = []  # for each mesh, its poses and their times
-    errors = []
+    seconds, diagonal = request.frames / FRAME_RATE, legs[0].diagonal
+    times = np.linspace(0, 1, min(_SAMPLES * int(np.ceil(np.sqrt(0.0025 / tolerance))), _MOST_SAMPLES) + 1)
+    riders, moments, worst = Riders.of(attached) if attached else NO_RIDERS, [], 0.0
     for number, (leg, passage) in enumerate(job.steps(list(zip(legs, passages, strict=True)))):
-        track = np.array([passage(time) for time in np.linspace(0, 1, samples + 1)])
-        kept, error = fewest_samples(track, tolerance * diagonal)
-        errors.append(error)
-        if number == 0 or leg.shape is not legs[number - 1].shape:
-            normals = rest_normals(leg.shape.mesh) @ leg.placement.rotation.T
-            runs.append(
-                [(number * seconds, Pose(f"Key {number + 1}", leg.placement(leg.shape.mesh.vertices), normals))]
+        mesh, ride, track = leg.shape.mesh, Ride(riders, leg), [passage(time) for time in times]
+        watched = np.array([np.r_[points, ride.at(points, ride.probes).vertices] for points in track])
+        kept, error = fewest_samples(watched, tolerance * diagonal)
+        worst = max(worst, error)
+        if not moments or mesh is not moments[-1].mesh:
+            if moments:
+                left = replace(moments[-1].pose, name=f"To Key {number + 1}")
+                moments[-1] = replace(moments[-1], seconds=number * seconds - _SWAP, pose=left)
+            normals = rest_normals(mesh) @ leg.placement.rotation.T
+            moments.append(
+                _Moment(
+                    number * seconds, mesh, Pose(f"Key {number + 1}", leg.placement(mesh.vertices), normals), riders
+                )
             )
         for sample in kept[1:]:
-            time = sample / samples
+            time, riders = float(times[sample]), ride.at(track[sample])
             name = f"Key {leg.keys[1] + 1}" if time == 1 else f"Key {number + 1} + {time:.0%}"
-            home = time == 1 and leg.fit is None
-            pose = runs[0][0][1] if home else Pose(name, *leg.posed(track[sample], time, request.keep_volume))
-            runs[-1].append(((number + time) * seconds, pose))
-    meshes = list(dict.fromkeys(leg.shape.mesh for leg in legs))
-    times, sequence = zip(*(runs[0] if len(runs) == 1 else _in_turn(runs)), strict=True)
-    poses = tuple(dict.fromkeys(sequence))
-    job.figures |= {"shape_keys": len(poses) - 1, "bake_error_percent": round(100 * max(errors) / diagonal, 3)}
-    mesh = meshes[0] if len(runs) == 1 else Mesh(tuple(part for each in meshes for part in each.parts))
-    key_times = tuple(number * seconds for number in range(len(legs) + 1))
-    return Clip(mesh, poses, np.array(times), tuple(map(poses.index, sequence)), key_times, camera=legs[0].shape.camera)
+            if time == 1 and leg.keys[1] == 0 and leg.fit is None:
+                moments.append(replace(moments[0], seconds=(number + 1) * seconds))
+            else:
+                pose = Pose(name, *leg.posed(track[sample], time, request.keep_volume))
+                moments.append(_Moment((number + time) * seconds, mesh, pose, riders))
+    clip = _clip(moments, attached)
+    job.figures |= {"shape_keys": len(clip.poses) - 1, "bake_error_percent": round(100 * worst / diagonal, 3)}
+    return replace(
+        clip, key_times=tuple(number * seconds for number in range(len(legs) + 1)), camera=legs[0].shape.camera
+    )
 
 
-def _in_turn(runs: list[list[tuple[float, Pose]]]) -> list[tuple[float, Pose]]:
+def _clip(moments: list[_Moment], attached: Mesh | None) -> Clip:
     """All the meshes as one, each shrunk to a point while it is not its turn."""
-    rests, joined = [run[0][1] for run in runs], []
-    for turn, run in enumerate(runs):
-        for step, (time, pose) in enumerate(run):
-            hidden = [replace(rest, vertices=np.tile(pose.vertices.mean(0), (len(rest.vertices), 1))) for rest in rests]
-            parts = [*hidden[:turn], pose, *hidden[turn + 1 :]]
-            leaving = step == len(run) - 1 and turn < len(runs) - 1
-            vertices, normals = np.concatenate([p.vertices for p in parts]), np.concatenate([p.normals for p in parts])
-            joined.append(
-                (time - leaving * _SWAP, Pose(f"To {pose.name}" if leaving else pose.name, vertices, normals))
-            )
-    return joined
+    rests = {each.mesh: each.pose for each in reversed(moments)}
+    meshes, poses = list(dict.fromkeys(each.mesh for each in moments)), {}
+    for each in moments:
+        middle = each.pose.vertices.mean(0)
+        shown = [
+            each.pose if mesh is each.mesh else replace(rests[mesh], vertices=np.tile(middle, (len(mesh.vertices), 1)))
+            for mesh in meshes
+        ]
+        vertices = np.concatenate([*(pose.vertices for pose in shown), each.riders.vertices], dtype=np.float32)
+        normals = np.concatenate([*(pose.normals for pose in shown), each.riders.normals], dtype=np.float32)
+        poses.setdefault(each.pose, Pose(each.pose.name, vertices, normals))
+    whole = Mesh(tuple(part for mesh in (*meshes, attached) if mesh for part in mesh.parts))
+    order = tuple(list(poses).index(each.pose) for each in moments)
+    return Clip(whole, tuple(poses.values()), np.array([each.seconds for each in moments]), order)
 
 
 def fewest_samples(track: Floats, tolerance: float) -> tuple[list[int], float]:

@@ -13,8 +13,9 @@ from ..kernels import kernel
 from .graph import Graph, bind, coarsen
 from .rotations import Similarity, nearest_rotations, turned
 
-BENDING = 0.5  # the cost of bending, against that of stretching
-YIELD_STRAIN = 0.1  # past this, strain costs only linearly, so that it gathers at joints and leaves limbs whole
+BENDING = 1.0  # the cost of bending, against that of stretching
+YIELD_STRAIN = 0.06  # past this, strain costs almost linearly, so it gathers at joints and leaves limbs whole
+_YIELDING = 0.4
 LOOSE_HOLD = 0.1  # of a link between parts, against an edge
 
 
@@ -129,12 +130,13 @@ class Deformation:
         )
 
         joint_arms, gaps, bends, strains = self._joints()
-        excess = 1 + (strains / YIELD_STRAIN) ** 2
-        holds = stiffness * np.where(nodes.loose, LOOSE_HOLD / excess, excess**-0.5)
+        slack = trust(gaps, YIELD_STRAIN * self.scale * skeleton.spacing)
+        bent = trust(strains[:, None], YIELD_STRAIN)
+        holds = stiffness * np.where(nodes.loose, LOOSE_HOLD * bent, slack**_YIELDING)
         ends, signs = skeleton.rank[nodes.edges], np.tile([1.0, -1.0], (len(holds), 1))
         _add_springs(system, gradient, ends, signs, joint_arms, holds[:, None, None] * np.eye(3), holds[:, None] * gaps)
         lever = (self.scale * skeleton.spacing) ** 2
-        hinges = holds * BENDING * lever
+        hinges = stiffness * np.where(nodes.loose, LOOSE_HOLD * bent, bent**_YIELDING) * BENDING * lever
         turns = 6 * ends[:, :, None] + np.arange(3)
         np.add.at(system[:, 0], turns, hinges[:, None, None])
         np.add.at(system, (turns.min(1), np.ptp(turns, axis=1)), -hinges[:, None])

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from ...contract.arrays import Floats, Mask
 from ..job import Job
 from ..models.dino import Dino
 from ..models.networks import PATCH
-from .graph import Graph
+from .graph import Graph, factorised
 from .rotations import unit
 from .shape import Shape, View
 
@@ -62,7 +61,7 @@ def _sampler(view: View, cover: Floats, wanted: Mask) -> sparse.csr_matrix:
 def _spread_to_hidden(proxy: Graph, values: Floats, seen: Mask) -> Floats:
     if not seen.all():
         rows = proxy.laplacian(np.ones(len(proxy.edges)))[~seen]
-        values[~seen] = splu(rows[:, ~seen].tocsc()).solve(-(rows[:, seen] @ values[seen]))
+        values[~seen] = factorised(rows[:, ~seen]).solve(-(rows[:, seen] @ values[seen]))
     return values
 
 

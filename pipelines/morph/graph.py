@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
+from scipy.sparse.linalg import SuperLU, splu
 
 from ...contract.arrays import Floats, Ints, Mask
 from ..kernels import kernel
@@ -36,7 +38,11 @@ class Graph:
     @cached_property
     def parts(self) -> Ints:
         """The number of each point's part, were the loose links cut."""
-        return csgraph.connected_components(self.matrix(~self.loose), directed=False)[1]
+        return self.pieces(~self.loose)
+
+    def pieces(self, holding: Floats) -> Ints:
+        """The number of each point's piece, were the edges cut that are zero in `holding`."""
+        return csgraph.connected_components(self.matrix(holding), directed=False)[1]
 
     def spans(self, values: Floats) -> Floats:
         """Each edge's end less its start."""
@@ -91,6 +97,11 @@ class Binding:
     def matrix(self) -> sparse.csr_matrix:
         starts = np.arange(0, self.index.size + 1, self.index.shape[1])
         return sparse.csr_matrix((self.weights.ravel(), self.index.ravel(), starts), (len(self.index), self.count))
+
+
+def factorised(matrix: Any) -> SuperLU:
+    """Of a sparse, symmetric, positive definite matrix."""
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
 
 
 def unique_edges(pairs: Ints) -> Ints:

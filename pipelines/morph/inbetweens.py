@@ -3,12 +3,11 @@
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
 from ...contract.arrays import Floats
 from .deformation import Stance
-from .graph import Graph
+from .graph import Graph, factorised
 from .rotations import nearest_rotations, turned
 
 _UNDONE = 0.06  # a link between parts that changes by this much of the shape's size holds nothing together
@@ -28,12 +27,12 @@ class Inbetweens:
         change = np.linalg.norm(self._spans[1] - self._spans[0], axis=2).mean(1) / size
         bend = np.linalg.norm(proxy.spans(self._turns), axis=1)
         self._holds = np.where(proxy.loose, 0.02 / (1 + (change / 0.01) ** 2) * (change < _UNDONE), 1 / (1 + bend**2))
-        bodies = csgraph.connected_components(proxy.matrix(self._holds), directed=False)[1]
+        bodies = proxy.pieces(self._holds)
         weights = proxy.areas / np.bincount(bodies, proxy.areas)[bodies]
         self._bodies, self._centring = bodies, sparse.csr_matrix((weights, (bodies, np.arange(len(bodies)))))
         grounded = np.zeros(len(bodies))
         grounded[np.unique(bodies, return_index=True)[1]] = 1
-        self._solver = splu((proxy.laplacian(self._holds) + sparse.diags(grounded)).tocsc())
+        self._solver = factorised(proxy.laplacian(self._holds) + sparse.diags(grounded))
 
     def rotations(self, time: float) -> Floats:
         """From the start."""

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ...contract.errors import InputError
-from ...contract.file_kinds import PICTURES
+from ...contract.file_kinds import MESHES, PICTURES
 from ...contract.morph_request import MorphRequest
 from ...presets.morph_qualities import MorphQuality
 from ..job import Job
-from ..media.meshes import read_mesh
+from ..media.meshes import Mesh, read_mesh
 from ..media.pictures import read_picture
 from ..threads import side_by_side
 from .meshes.proxy import mesh_shape
@@ -34,6 +34,12 @@ def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> list[
         cutout = Cutout(picture, find_matte(picture, path.name, mask, job))
         shapes.append(inflate(path.name, cutout, whole(cutout.working), None, quality))
     return shapes
+
+
+def read_attached(path: str) -> Mesh | None:
+    if path and (Path(path).suffix.lower() not in MESHES or Path(path).is_dir()):
+        raise InputError(f"{path} is not a mesh file, and cannot be attached.", f"Give one of {', '.join(MESHES)}.")
+    return read_mesh(Path(path)) if path else None
 
 
 def _masks(folder: str, keys: list[Path]) -> list[Path | None]:

@@ -1,7 +1,10 @@
 """Fits a shape to each key in turn. A leg is the way from one key to the next."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+
+import numpy as np
 
 from ...contract.arrays import Floats
 from ...contract.morph_request import MorphRequest
@@ -22,6 +25,8 @@ from .rotations import UNMOVED, Similarity, local_rotations
 from .shape import Shape
 from .target import Target
 
+Passage = Callable[[float], Floats]  # a leg's proxy points, from its first key (at 0) to its second (at 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Leg:
@@ -34,6 +39,10 @@ class Leg:
     target_placement: Similarity
     staying: Anchors
     fit: Fit | None  # none on a loop's way home to the shape's own key
+
+    @property
+    def diagonal(self) -> float:
+        return float(np.linalg.norm(np.ptp(self.start.points, axis=0)))
 
     @cached_property
     def inbetweens(self) -> Inbetweens:

@@ -1,16 +1,15 @@
 """One smooth motion through every key, from either kind of in-between."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...contract.arrays import Floats
 from ..media.meshes import face_normals
-from .legs import Leg
+from .legs import Leg, Passage
 from .meshes.proxy import MeshShape
 from .neighbours import Neighbours
 
-Passage = Callable[[float], Floats]  # a leg's proxy points, from its first key (at 0) to its second (at 1)
 _STEP = 5e-3
 
 

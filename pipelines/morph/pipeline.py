@@ -12,12 +12,15 @@ from ..export.glb import Clip, write_clip
 from ..job import Job
 from .alignment import share_a_space
 from .bake import bake
+from .colours import with_later_colours
 from .features import describe
-from .keys import make_shapes
-from .legs import Route
+from .keys import make_shapes, read_attached
+from .legs import Passage, Route
+from .measures import report, warn_of_poor_matches
 from .motion import finished
 from .pins import Pinning
 from .preview import preview_frames
+from .velocity.training import recipe_for, through_the_net
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,28 @@ class Morph:
 
 def make_morph(request: MorphRequest, job: Job) -> Morph:
     quality, by_net = morph_qualities()[request.quality], request.motion == "net"
-    job.expect({"Shapes": 2, "Features": 3, "Fitting": 3, "Motion": 4 if by_net else 0.1, "Baking": 1})
+    job.expect(
+        {"Shapes": 2, "Features": 2, "Fitting": 4, "Motion": 4 if by_net else 0.1, "Baking": 0.5, "Measuring": 0.5}
+    )
     with job.stage("Shapes"):
-        shapes = make_shapes(request, quality, job)
+        attached, shapes = read_attached(request.attach), make_shapes(request, quality, job)
         pinning, kept = Pinning.of(request.pins, shapes), share_a_space(shapes, request.align)
         job.figures["align"] = "keep" if kept else "fit"
     with job.stage("Features"):
         features = [describe(shape, job) for shape in job.steps(shapes)]
     with job.stage("Fitting"):
         legs = Route(shapes, features, request, quality, job).legs(pinning, kept)
+        warn_of_poor_matches(legs, features, job)
     with job.stage("Motion"):
-        passages = [leg.inbetweens for leg in legs]
+        passages: list[Passage] = [leg.inbetweens for leg in legs]
+        if by_net:
+            recipe = recipe_for(quality.net_steps, request.stiffness, request.keep_volume)
+            passages = through_the_net(legs, features, recipe, request.seed, job)
         passages = finished(legs, passages, request.loop, request.keep_volume)
     with job.stage("Baking"):
-        clip = bake(legs, passages, request, request.tolerance / 100 or quality.bake_tolerance, job)
+        clip = bake(legs, passages, attached, request, request.tolerance / 100 or quality.bake_tolerance, job)
+        if request.blend_colours:
+            clip = with_later_colours(clip, legs, job)
+    with job.stage("Measuring"):
+        report(legs, passages, clip, job)
     return Morph(clip)

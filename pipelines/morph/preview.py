@@ -43,7 +43,7 @@ def _draw(clip: Clip, time: float, screen: Floats, lit: bool) -> Bytes:
     face, within = raster.face[raster.covered], raster.within[raster.covered]
     if clip.recoloured:
         before, after, share = between(clip.key_times, time)
-        meshes = [clip.mesh, *clip.recoloured, clip.mesh]  # a loop ends on its first key
+        meshes = [clip.mesh, *clip.recoloured]
         colours = (1 - share) * meshes[before].colours_at(face, within) + share * meshes[after].colours_at(face, within)
     else:
         colours = clip.mesh.colours_at(face, within)

@@ -59,15 +59,20 @@ def edge_moments(graph: Graph, spans: Floats) -> Floats:
     return (abs(graph.incidence.T) @ np.einsum("mi,mj->mij", spans, rest).reshape(-1, 9)).reshape(-1, 3, 3)
 
 
-def local_rotations(graph: Graph, points: Floats, prior: Floats, rounds: int = 0) -> Floats:
+def local_rotations(graph: Graph, points: Floats, prior: Floats) -> Floats:
     """How the surface around each point has turned. `prior` decides where edges cannot: along a line, on a speck."""
     moments = edge_moments(graph, graph.spans(points))
-    if rounds:
-        moments = graph.smoothed(moments, rounds)
     strength = np.linalg.norm(moments, axis=(1, 2), keepdims=True)
     if not (points[:, 2].any() or graph.points[:, 2].any()):
         moments[:, 2:, 2:] = 2 * strength  # a flat sheet never turns over
     return nearest_rotations(moments + prior * (0.05 * strength + 1e-12 * graph.size**2))
+
+
+def local_maps(graph: Graph, points: Floats, prior: Floats) -> Floats:
+    """The linear map that fits the edges around each point, and is `prior` where they say nothing."""
+    rest = edge_moments(graph, graph.spans(graph.points))
+    doubt = 0.03 * np.trace(rest, axis1=1, axis2=2)[:, None, None] + 1e-12 * graph.size**2
+    return (edge_moments(graph, graph.spans(points)) + doubt * prior) @ np.linalg.inv(rest + doubt * np.eye(3))
 
 
 @kernel

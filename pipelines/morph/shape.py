@@ -41,6 +41,10 @@ class Shape(ABC):
     def posed(self, stance: Stance, keep_volume: float) -> tuple[Floats, Floats]:
         """The full mesh's vertices and normals."""
 
+    @abstractmethod
+    def colours_at(self, points: Floats, normals: Floats) -> Floats:
+        """Linear, of the surface nearest to each point that faces its way."""
+
     def located(self, place: Floats) -> Floats:
         """A pin's place, in the proxy's space."""
         return place

@@ -13,15 +13,17 @@ from ....contract.arrays import Floats, Ints
 from ....contract.colour import to_display
 from ....presets.morph_qualities import MorphQuality
 from ...export.glb import rest_normals
-from ...media.meshes import Mesh, face_normals
+from ...media.meshes import Mesh, face_normals, scattered
 from ..deformation import Stance
 from ..graph import Binding, bind, coarsen
-from ..rotations import edge_moments, turned, unit
+from ..neighbours import Neighbours
+from ..rotations import local_maps, turned, unit
 from ..shape import Shape, View
 from .skins import Skin
 from .surfaces import even_surface
 from .views import Rendering, render_around
 
+_MARKS = 200_000  # points by which the nearest face is found
 _SKIN_POINTS = 5  # for each proxy point
 
 
@@ -42,16 +44,17 @@ class MeshShape(Shape):
 
     def posed(self, stance: Stance, keep_volume: float) -> tuple[Floats, Floats]:
         weights, offsets = self._carriers
-        vertices = weights @ stance.points + offsets @ self._local_maps(stance).transpose(0, 2, 1).reshape(-1, 3)
+        maps = local_maps(self.proxy, stance.points, stance.scale * stance.rotations)
+        vertices = weights @ stance.points + offsets @ maps.transpose(0, 2, 1).reshape(-1, 3)
         rotations = (weights @ stance.rotations.reshape(-1, 9)).reshape(-1, 3, 3)
         return vertices, unit(turned(rotations, self._rest_normals))
 
-    def _local_maps(self, stance: Stance) -> Floats:
-        """The linear map that fits the edges around each point, and is its rotation where they say nothing."""
-        rest = edge_moments(self.proxy, self.proxy.spans(self.proxy.points))
-        prior = 0.03 * np.trace(rest, axis1=1, axis2=2)[:, None, None] + 1e-12 * self.proxy.size**2
-        moments = edge_moments(self.proxy, self.proxy.spans(stance.points))
-        return (moments + prior * stance.scale * stance.rotations) @ np.linalg.inv(rest + prior * np.eye(3))
+    def colours_at(self, points: Floats, normals: Floats) -> Floats:
+        face, _, marks = scattered(self.mesh.vertices, self.mesh.faces, _MARKS, 0)
+        outward = unit(face_normals(self.mesh.vertices, self.mesh.faces))[face]
+        lever = 0.01 * self.proxy.size
+        face = face[Neighbours(np.c_[marks, lever * outward]).of(np.c_[points, lever * unit(normals)], slack=0.3)[1]]
+        return self.mesh.colours_at(face, _within(self.mesh, face, points))
 
     @cached_property
     def _rest_normals(self) -> Floats:
@@ -74,19 +77,21 @@ def mesh_shape(name: str, mesh: Mesh, quality: MorphQuality, seed: int) -> MeshS
     normals = face_normals(mesh.vertices, mesh.faces)
 
     face = surface.face_of[coarse.chosen]
-    with np.errstate(all="ignore"):  # a face may have no area
-        within = trimesh.triangles.points_to_barycentric(mesh.vertices[mesh.faces[face]], proxy.points)
-    own = _skin(mesh, face, np.nan_to_num(within).clip(0, 1), proxy.points, normals, renderings)
-
-    random, count = np.random.default_rng(seed), _SKIN_POINTS * quality.proxy_points
-    areas = np.linalg.norm(normals, axis=1).cumsum()
-    face = random.permutation(np.searchsorted(areas, (np.arange(count) + 0.5) / count * areas[-1]))
-    within = random.dirichlet(np.ones(3), count)
-    points = np.einsum("nk,nkc->nc", within, mesh.vertices[mesh.faces[face]])
-    dense = _skin(mesh, face, within, points, normals, renderings)
+    own = _skin(mesh, face, _within(mesh, face, proxy.points), proxy.points, normals, renderings)
+    dense = _skin(
+        mesh, *scattered(mesh.vertices, mesh.faces, _SKIN_POINTS * quality.proxy_points, seed), normals, renderings
+    )
     faces = coarse.cell[surface.faces]
     faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
     return MeshShape(name, mesh, proxy, own.normals, own, dense, coarse.cell[surface.point_of], faces, renderings)
+
+
+def _within(mesh: Mesh, face: Ints, points: Floats) -> Floats:
+    """The barycentric places on those faces that are about nearest to the points."""
+    with np.errstate(all="ignore"):  # a face may have no area
+        within = trimesh.triangles.points_to_barycentric(mesh.vertices[mesh.faces[face]], points)
+    within = np.nan_to_num(within).clip(1e-6, 1)
+    return within / within.sum(1, keepdims=True)
 
 
 def _skin(mesh: Mesh, face: Ints, within: Floats, points: Floats, normals: Floats, renderings: list[Rendering]) -> Skin:
@@ -94,4 +99,4 @@ def _skin(mesh: Mesh, face: Ints, within: Floats, points: Floats, normals: Float
     facing = np.array([each.sees(points)[1] * (normals @ each.toward) for each in renderings])
     front, back = facing.clip(0).sum(0), (-facing).clip(0).sum(0)
     normals[back > 3 * front + 0.5] *= -1
-    return Skin(points, normals, to_display(mesh.colours_at(face, within)), front + back > 0)
+    return Skin(points, normals, to_display(mesh.colours_at(face, within)))

@@ -66,7 +66,7 @@ class RigidParts:
         """The moved points; and the target's normal, its height over them, and the whole gap, in units of size."""
         own, across = self._own[patches.ravel()], turns.transpose(0, 2, 1)
         points, normals = rest[patches] @ across + shifts[:, None], self._own.normals[patches] @ across
-        moved = Skin(points.reshape(-1, 3), normals.reshape(-1, 3), own.colours, own.seen)
+        moved = Skin(points.reshape(-1, 3), normals.reshape(-1, 3), own.colours)
         gaps, index = self._finder.nearest(moved, 0.06 * self._size)
         found, gaps = self._finder.skin[index.reshape(patches.shape)], gaps.reshape(patches.shape) / self._size
         heights = ((found.points - points) * found.normals).sum(2) / self._size

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....contract.arrays import Floats, Ints, Mask
+from ....contract.arrays import Floats, Ints
 from ..neighbours import Neighbours
 
 
@@ -13,10 +13,9 @@ class Skin:
     points: Floats
     normals: Floats  # outward, however the faces are wound
     colours: Floats  # sRGB
-    seen: Mask  # from anywhere outside
 
     def __getitem__(self, index: Ints | slice) -> "Skin":
-        return Skin(self.points[index], self.normals[index], self.colours[index], self.seen[index])
+        return Skin(self.points[index], self.normals[index], self.colours[index])
 
 
 class SkinFinder:

@@ -14,11 +14,9 @@ from .proxy import MeshShape
 from .rigid_parts import RigidParts
 from .skins import SkinFinder
 
-_GRIP = 0.003  # the skin must slide almost freely, or it stays where it first landed
-_TRUST = 2
-_LEVER = 1
-_HIDDEN = 1
-_BACK = 1
+_GRIP = 0.006  # the skin must slide almost freely, or it stays where it first landed
+_NORMAL_LEVER = 1.5  # a radian between normals counts as this many reaches
+_COVERING = 2.5  # of the pull from the target's points, against that toward them: it draws skin into folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +37,11 @@ class MeshTarget(Target):
         Stage(1e-4, 0.03, 0, 1, 2, leap=True),
     )
     settling = (
-        Stage(2e-4, 0.04, 0, 1, 4),
-        Stage(1e-4, 0.03, 0, 1, 4, leap=True),
-        Stage(1e-4, 0.03, 0, 1, 4, leap=True),
-        Stage(3e-5, 0.02, 0, 1, 6),
+        Stage(1e-4, 0.024, 0, 1, 4),
+        Stage(5e-5, 0.024, 0, 1, 4, leap=True),
+        Stage(3e-5, 0.024, 0, 1, 5),
     )
-    polishing = (Stage(1e-4, 0.012, 0, 1, 4),)
+    polishing = (Stage(5e-5, 0.02, 0, 1, 8),)
 
     def __init__(self, samples: Samples, source: MeshShape, target: MeshShape) -> None:
         self._source, self._skin, self._size = source, target.dense, target.proxy.size
@@ -58,7 +55,7 @@ class MeshTarget(Target):
     def pulls(self, stance: Stance, stage: Stage) -> list[Pulls]:
         normals, skin, pulls = unit(turned(stance.rotations, self._source.normals)), self._skin, []
         for pairs in self._pairs(stance.points, normals, stage.reach):
-            weights = stage.surface * pairs.weights * trust(pairs.gaps, stage.reach * self._size) ** _TRUST
+            weights = stage.surface * pairs.weights * trust(pairs.gaps, stage.reach * self._size) ** 1.5
             across = unit(normals[pairs.own] + skin.normals[pairs.other])
             pulls.append(Pulls(pairs.own, skin.points[pairs.other], weights, across, _GRIP))
         return pulls
@@ -68,15 +65,17 @@ class MeshTarget(Target):
 
     def misfit(self, stance: Stance) -> float:
         both = self._pairs(stance.points, unit(turned(stance.rotations, self._source.normals)), 0.03)
-        return float(sum(pairs.weights @ (1 - trust(pairs.gaps, 0.03 * self._size)) for pairs in both)) / 2
+        return float(
+            np.mean([np.average(1 - trust(each.gaps, 0.03 * self._size), weights=each.weights) for each in both])
+        )
 
     def _pairs(self, points: Floats, normals: Floats, reach: float) -> tuple[_Pairs, _Pairs]:
         few, own = self._few(reach), replace(self._source.own, points=points, normals=normals)
         gaps, index = self._finder(reach).nearest(own[:few])
-        weights = self._source.proxy.shares[:few] * np.where(own.seen[:few], 1, _HIDDEN)
+        weights = self._source.proxy.shares[:few]
         forward = _Pairs(np.arange(few), index, weights / weights.sum(), gaps[:, None])
-        gaps, index = SkinFinder(own, _LEVER * reach * self._size, self._colour_weight).nearest(self._skin[:few])
-        return forward, _Pairs(index, np.arange(len(index)), np.full(len(index), _BACK / len(index)), gaps[:, None])
+        gaps, index = SkinFinder(own, _NORMAL_LEVER * reach * self._size, self._colour_weight).nearest(self._skin[:few])
+        return forward, _Pairs(index, np.arange(len(index)), np.full(len(index), _COVERING / len(index)), gaps[:, None])
 
     def _few(self, reach: float) -> int:
         """A wide search needs few points."""
@@ -85,5 +84,5 @@ class MeshTarget(Target):
     def _finder(self, reach: float) -> SkinFinder:
         if reach not in self._finders:
             skin = self._skin[: 5 * self._few(reach)]
-            self._finders[reach] = SkinFinder(skin, _LEVER * reach * self._size, self._colour_weight)
+            self._finders[reach] = SkinFinder(skin, _NORMAL_LEVER * reach * self._size, self._colour_weight)
         return self._finders[reach]

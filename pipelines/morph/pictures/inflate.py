@@ -12,7 +12,9 @@ from ....contract.arrays import Floats, Ints, Mask
 from ....contract.errors import InputError
 from ....presets.morph_qualities import MorphQuality
 from ...export.glb import FrontCamera
+from ...media.filling import spread
 from ...media.meshes import Material, Mesh, Part, face_normals, vertex_normals
+from ...media.triangles import rasterise
 from ...models.networks import PATCH
 from ..deformation import Stance
 from ..graph import joined, link_parts, surface_graph
@@ -59,6 +61,18 @@ class PictureShape(Shape):
         heights *= np.interp(scale**2 * self._surface(self.mesh.vertices), surfaces, trials) ** keep_volume
         vertices = _both_sides(points, middles, heights)
         return vertices, _normals(vertices, self.mesh.faces, self.rim)
+
+    def colours_at(self, points: Floats, normals: Floats) -> Floats:
+        """As a camera in front sees it; or one behind, for a point that faces away."""
+        colours, (height, width) = np.zeros((len(points), 3), np.float32), self.cutout.alpha.shape
+        pixels, window = self.cutout.window.to_pixels(points), self.cutout.window
+        for side in (1, -1):
+            screen = np.c_[window.to_pixels(self.mesh.vertices), -side * self.mesh.vertices[:, 2]]
+            raster, seen = rasterise(screen, self.mesh.faces, width, height), np.zeros((height, width, 3), np.float32)
+            seen[raster.covered] = self.mesh.colours_at(raster.face[raster.covered], raster.within[raster.covered])
+            facing = side * normals[:, 2] >= 0
+            colours[facing] = sampled(spread(seen, raster.covered), pixels[facing])
+        return colours
 
     def _surface(self, vertices: Floats) -> float:
         return float(np.linalg.norm(face_normals(vertices, self.mesh.faces), axis=1).sum())

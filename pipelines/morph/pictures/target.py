@@ -50,7 +50,7 @@ class PictureTarget(Target):
 
     def misfit(self, stance: Stance) -> float:
         covered = self._drawn(stance.points).covered
-        return 1 - (covered & self._crop.mask).sum() / (covered | self._crop.mask).sum()
+        return 1 - float((covered & self._crop.mask).sum() / (covered | self._crop.mask).sum())
 
     def _outline(self, points: Floats, rotations: Floats, stage: Stage) -> list[Pulls]:
         """The picture's outline must be reached. The sheet's own may end up inside it, hidden or hiding."""

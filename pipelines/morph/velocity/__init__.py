@@ -1,0 +1,1 @@
+"""TwoSquared's velocity net: the network, its loss terms and its training."""
