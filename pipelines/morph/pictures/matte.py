@@ -13,6 +13,9 @@ from ...media.filling import spread
 from ...media.pictures import Picture, read_picture, resized
 from ...models.dino import Dino
 from ...models.networks import token_grid
+from ..neighbours import Neighbours
+from ..rotations import unit
+from .edges import snapped
 
 _LAYERS = (9, 12)
 _WORKING_SIZE = 640
@@ -46,22 +49,22 @@ def _segment(colours: Floats, dino: Dino, job: Job) -> Floats:
     height, width = colours.shape[:2]
     if np.ptp(colours, axis=(0, 1)).max() < 0.02:
         return np.zeros((height, width), np.float32)
-    tokens, attention = dino.tokens_and_attention(colours, token_grid(colours.shape, 640), _LAYERS)
+    tokens, attention = dino.tokens_and_attention(colours, token_grid(colours.shape, 800), _LAYERS)
     job.advance(0)
-    backdrop = _against_backdrop(colours)
-    if backdrop is not None:
-        seeds = resized(np.array(ndimage.binary_fill_holes(backdrop > 0.5), np.float32), *attention.shape[::-1])
-        belief = tokens @ _classifier(tokens, seeds > 0.8, seeds == 0)
-        return _cut_from_backdrop(backdrop, resized(belief, width, height))
     weights, subject = _attended(tokens, attention)
-    belief = resized(tokens @ weights, width, height)
+    belief, backdrop = resized(tokens @ weights, width, height), _against_backdrop(colours)
+    # Where much that stands out from the backdrop is not the subject, there are props or shadows too.
+    if backdrop is not None and (belief[backdrop > 0.5] < -0.3).sum() < 0.25 * (backdrop > 0.5).sum():
+        seeds = resized(np.array(ndimage.binary_fill_holes(backdrop > 0.5), np.float32), *attention.shape[::-1])
+        return _cut_from_backdrop(
+            backdrop, resized(tokens @ _classifier(tokens, seeds > 0.8, seeds == 0), width, height)
+        )
     rows, columns = _box(resized(subject.astype(np.float32), width, height) > 0.5, 0.08)
     crop = colours[rows, columns]
-    closer = dino.tokens(crop, token_grid(crop.shape, 1100), _LAYERS).numpy()
+    closer = dino.tokens(crop, token_grid(crop.shape, 1400), _LAYERS).numpy()
     job.advance(0)
     rough = resized(belief[rows, columns], *closer.shape[1::-1])
-    for _ in range(2):
-        rough = closer @ _classifier(closer, rough > 0.4, rough < -0.4)
+    rough = closer @ _classifier(closer, rough > 0.5, ndimage.maximum_filter(rough, 2) < -0.4)
     alpha = np.zeros((height, width), np.float32)
     alpha[rows, columns] = _cut_by_colour(crop, resized(rough, *crop.shape[1::-1]), len(crop) / len(closer))
     return alpha
@@ -76,13 +79,25 @@ def _classifier(tokens: Floats, inside: Mask, outside: Mask) -> Floats:
 
 
 def _attended(tokens: Floats, attention: Floats) -> tuple[Floats, Mask]:
-    attention = ndimage.median_filter(attention, 3)  # lone bright patches are the network's scratch space
-    inside, outside = attention > np.quantile(attention, 0.93), attention < np.quantile(attention, 0.4)
-    weights = _classifier(tokens, inside, outside)
-    for _ in range(3):
-        belief = tokens @ weights
-        weights = _classifier(tokens, belief > 0.2, belief < -0.4)
-    return weights, _without_specks(tokens @ weights > 0, 0.1)
+    """Attention is patchy, so each patch takes that of the patches which look like it."""
+    flat = tokens.reshape(attention.size, -1)
+    flat = unit(flat - flat.mean(0))
+    alike = np.argpartition(-flat @ flat.T, min(12, len(flat) - 1), 1)[:, :12]
+    interest = np.sqrt(np.minimum(attention, np.quantile(attention, 0.97))).ravel()  # lone peaks are scratch space
+    for _ in range(2):
+        interest = interest[alike].mean(1)
+    levels = np.interp(interest, [interest.min(), interest.max()], [0, 255]).astype(np.uint8).reshape(attention.shape)
+    middle = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
+    # A large subject gets little attention but for its face, so background must also look like the picture's border.
+    bordering = np.pad(np.zeros(np.array(attention.shape) - 2), 1, constant_values=1).ravel()
+    around = np.array(ndimage.binary_fill_holes(levels > middle))
+    outside = (levels < 0.7 * middle) & ~around
+    border = flat[(bordering > 0) & outside.ravel()]
+    if len(border) > 8:
+        kinship = [np.sort(flat @ each.T, 1)[:, -8:].mean(1) for each in (border, flat[levels.ravel() >= middle])]
+        outside &= (kinship[0] > kinship[1]).reshape(levels.shape)
+    weights = _classifier(tokens, levels > 1.15 * middle, outside)
+    return weights, _without_specks(tokens @ weights > 0, 0.05)
 
 
 def _against_backdrop(colours: Floats) -> Floats | None:
@@ -125,20 +140,20 @@ def _cut_from_backdrop(contrast: Floats, belief: Floats) -> Floats:
 
 
 def _cut_by_colour(colours: Floats, belief: Floats, patch: float) -> Floats:
-    """GrabCut, which may move the network's outline by about a patch."""
     subject = _without_specks(belief > 0, 0.02)
     if not subject.any() or subject.all():
         return subject.astype(np.float32)
-    within, beyond = (cv2.distanceTransform(side.astype(np.uint8), cv2.DIST_L2, 5) for side in (subject, ~subject))
-    labels = np.where(subject, cv2.GC_PR_FGD, cv2.GC_PR_BGD).astype(np.uint8)
-    spine = (within >= cv2.dilate(within, np.ones((5, 5), np.uint8))) & (belief > 0.6)
-    labels[(within > 1.5 * patch) | spine] = cv2.GC_FGD
-    labels[(beyond > 1.5 * patch) | ((beyond > 0.5 * patch) & (belief < -0.8))] = cv2.GC_BGD
-    cv2.setRNGSeed(0)
-    models = np.zeros((1, 65)), np.zeros((1, 65))
-    cv2.grabCut((colours * 255).astype(np.uint8), labels, (0, 0, 1, 1), *models, 2, cv2.GC_INIT_WITH_MASK)
-    cut = _without_specks(labels % 2 == 1, 0.02)
-    cut = ~_without_specks(~cut, 0.002 * cut.sum() / max((~cut).sum(), 1))
+    cut = snapped(colours, np.where(subject, belief, belief.clip(max=-0.01)), patch) > 0.5
+    spine = cv2.morphologyEx(cut.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)) > 0
+    cut = _without_specks(cut | (spine & (belief > 0.5)), 0.01)
+    count, holes = cv2.connectedComponents((~cut).astype(np.uint8), connectivity=4)
+    holes, around = np.asarray(holes, int), colours[belief < -0.5][::50]
+    strange = np.zeros(cut.shape)  # a true gap shows colours of the background
+    if len(around) > 8:
+        strange[~cut] = Neighbours(around).of(colours[~cut], slack=1)[0] > 0.03
+    sizes = np.bincount(holes.ravel(), minlength=count)
+    unlike = np.bincount(holes.ravel(), strange.ravel(), count) > 0.5 * sizes
+    cut |= ((sizes < 0.003 * cut.sum()) | (unlike & (sizes < 0.2 * cut.sum())))[holes]
     return cv2.GaussianBlur(cut.astype(np.float32), (0, 0), 1)
 
 
