@@ -16,7 +16,7 @@ from .views import View
 L1_SHARE, SSIM_SHARE = 0.8, 0.2
 # Views that disagree on where a surface lies would each get a copy of it. So a splat in space that a view sees through
 # costs the full nearness weight, and any other error of depth only a share of it.
-IN_FREE_SPACE, TOO_FAR = 0.05, 0.1
+IN_FREE_SPACE, TOO_FAR = 0.12, 0.1
 RADIUS = 5
 WINDOW = cv2.getGaussianKernel(2 * RADIUS + 1, 1.5).ravel().astype(np.float32)
 MEAN_FLOOR, SPREAD_FLOOR = 0.01**2, 0.03**2  # SSIM's two constants
@@ -69,8 +69,8 @@ class Loss:
         lines = np.zeros((THREADS, 4, maps.shape[3]), np.float32)
         by_exposure = np.empty((height, 3, 4), np.float32)
         look = np.vstack([exposure, background], dtype=np.float32)
-        weight = np.float32(nearness_weight / target.unit / 255)
-        on_all_cores(_compose, planes, target.planes, target.nearness, look, weight, maps, by_planes)
+        weights = np.float32(2 * nearness_weight / 255), np.float32(target.unit)
+        on_all_cores(_compose, planes, target.planes, target.nearness, look, *weights, maps, by_planes)
         on_all_cores(_compare_windows, target.planes, maps, lines)
         on_all_cores(_pull_pixels, target.planes, look, maps, lines, by_planes, by_exposure)
         return by_planes, by_exposure.sum(0)[:, :2].T
@@ -103,6 +103,7 @@ def _compose(
     nearness: Floats,
     look: Floats,
     weight: float,
+    unit: float,
     maps: Floats,
     by_planes: Floats,
 ) -> None:
@@ -125,7 +126,7 @@ def _compose(
                 + where(excess > IN_FREE_SPACE * near, 1 - TOO_FAR)
                 - where(excess < 0.0, TOO_FAR)
             )
-            pull *= load(wanted, _NEARNESS_CONFIDENCE * area + pixel) * weight
+            pull *= load(wanted, _NEARNESS_CONFIDENCE * area + pixel) * weight / (near + unit)
             store(by_planes, _NEARNESS * area + pixel, pull)
             store(by_planes, CLEAR * area + pixel, pull * near)
 

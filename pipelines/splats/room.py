@@ -1,21 +1,54 @@
 """Where splats will be seen from, and what that allows them."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from scipy.spatial import KDTree
 
 from ...contract.arrays import Floats, Mask
+from ...contract.cameras import Camera
+from ..kernels import kernel
 
 _WIDEST = 0.14  # of a splat's distance from the nearest eye; a wider one fogs the view of a camera that passes it
+_BATCH = 512  # points that stay in the cache while every eye is tried
 
 
 class Room:
-    def __init__(self, eyes: Floats, radius: float = 0.0) -> None:
-        """No splat may lie within `radius` of any of the (n, 3) eyes."""
-        self.radius, self._tree = radius, KDTree(eyes, 32)
+    def __init__(self, eyes: Sequence[Camera], radii: Floats | float = 0.0, depths: Floats | float = 0.0) -> None:
+        """No splat may lie within an eye's radius, or in its view and nearer than its depth."""
+        self._limits = np.empty((len(eyes), 4), np.float32)
+        self._limits[:, :2] = [(eye.width / 2 / eye.fx, eye.height / 2 / eye.fy) for eye in eyes]
+        self._limits[:, 2], self._limits[:, 3] = np.square(radii), depths
+        self._poses = np.array([eye.world_to_camera[:3] for eye in eyes], np.float32)
 
     def holds(self, points: Floats) -> Mask:
-        return np.isfinite(self._tree.query(points, eps=0.1, distance_upper_bound=self.radius)[0])
+        return self._measured(points)[1] > 0
 
     def widest(self, centres: Floats) -> Floats:
         """The greatest scale of a splat at each place."""
-        return _WIDEST * self._tree.query(centres, eps=0.3)[0] + 1e-9
+        return _WIDEST * np.sqrt(self._measured(centres)[0]) + 1e-9
+
+    def _measured(self, points: Floats) -> Floats:
+        found = np.empty((2, len(points)), np.float32)
+        _measure(np.array(points.T, np.float32, order="C"), self._poses, self._limits, found)
+        return found
+
+
+@kernel
+def _measure(points: Floats, poses: Floats, limits: Floats, found: Floats) -> None:
+    """For each of (3, n) points, its squared distance from the nearest eye, and 1 if it is in some eye's way."""
+    for first in range(0, points.shape[1], _BATCH):
+        last = first + _BATCH
+        xs, ys, zs = points[0, first:last], points[1, first:last], points[2, first:last]
+        nearest, held = found[0, first:last], found[1, first:last]
+        nearest[:], held[:] = 1e30, 0
+        for eye in range(len(poses)):
+            (a, b, c, d), (e, f, g, h), (i, j, k, m) = poses[eye, 0], poses[eye, 1], poses[eye, 2]
+            wide, tall, radius, depth = limits[eye]
+            for at in range(len(xs)):
+                x = a * xs[at] + b * ys[at] + c * zs[at] + d
+                y = e * xs[at] + f * ys[at] + g * zs[at] + h
+                z = i * xs[at] + j * ys[at] + k * zs[at] + m
+                square = x * x + y * y + z * z
+                inside = (square < radius) | ((z < depth) & (abs(x) < wide * z) & (abs(y) < tall * z))
+                nearest[at] = square if square < nearest[at] else nearest[at]
+                held[at] = np.float32(1) if inside else held[at]

@@ -60,7 +60,7 @@ def train(
     """`room` is where the splats will be seen from; by default, just from the views."""
     back_end, random = back_end or CpuBackEnd(), np.random.default_rng(seed)
     start = start[spatial_order(start.centres)] if schedule.budget else start
-    room = room or Room(np.array([view.camera.position for view in views]))
+    room = room or Room([view.camera for view in views])
 
     def settle(population: Population) -> None:
         back_end.set_population(population, room.widest(population.rows[:, CENTRE:LOG_SCALE]))

@@ -33,6 +33,10 @@ class Fit(NamedTuple):
     def cost(self, tolerance: float) -> float:
         return float(np.log1p((self.errors / tolerance) ** 2).sum())
 
+    def typical_error(self, percentile: float = 50) -> float:
+        errors = self.errors[self.errors > 0]
+        return float(np.percentile(errors, percentile)) if len(errors) else 0.0
+
 
 def adjust(
     tracks: Tracks,

@@ -18,7 +18,7 @@ _FEWEST_TRACKS = 12  # from one frame to the next
 _LEAST_GAIN = 1.6  # how many times better than a turn on the spot a moving camera must explain the tracks
 _LEAST_PARALLAX = 0.35 * PIXEL
 _LEAST_TURN = np.radians(1)
-_LOOSE = 2.0 * PIXEL
+_LOOSE = 3.0 * PIXEL
 
 
 def solve_shot(frames: Sequence[Frame], preset: Floats | None, focal: float | None, job: Job) -> Solution:
@@ -39,11 +39,11 @@ def solve_shot(frames: Sequence[Frame], preset: Floats | None, focal: float | No
         preset = None if preset is None else preset[run] @ np.linalg.inv(preset[run[0]])
     fit = find_motion(tracks, len(frames), preset, focal, lambda done: job.advance(0.5 + 0.45 * done))
     turn = find_turn(tracks[tracks.track % 4 == 0], fit, focal)
-    has_depth = _typical_error(turn) > max(_LEAST_GAIN * _typical_error(fit), _LEAST_PARALLAX)
+    has_depth = turn.typical_error(70) > max(_LEAST_GAIN * fit.typical_error(70), _LEAST_PARALLAX)
     if not has_depth and _widest_turn(turn.motion.poses) < _LEAST_TURN:
         raise still_error()
-    job.figures["track_error_pixels"] = round(_typical_error(fit, 50) / PIXEL, 2)
-    if has_depth and _typical_error(fit, 50) > _LOOSE:
+    job.figures["track_error_pixels"] = round(fit.typical_error() / PIXEL, 2)
+    if has_depth and fit.typical_error() > _LOOSE:
         job.warn(
             "The frames do not agree on one rigid scene: things move, or the lens zooms. Expect blur and wrong shapes."
         )
@@ -57,11 +57,6 @@ def _longest_run(tracks: Tracks, frames: int) -> Ints:
     steps = (np.diff(tracks.track) == 0) & (np.diff(tracks.frame) == 1)
     ties = np.bincount(tracks.frame[1:][steps], minlength=frames)
     return max(np.split(np.arange(frames), np.flatnonzero(ties < _FEWEST_TRACKS)), key=len)
-
-
-def _typical_error(fit: Fit, percentile: float = 70) -> float:
-    errors = fit.errors[fit.errors > 0]
-    return float(np.percentile(errors, percentile)) if len(errors) else 0.0
 
 
 def _widest_turn(poses: Floats) -> float:

@@ -16,10 +16,10 @@ from .capture import Posed
 from .surfaces import Surface
 
 _LEAST_CONFIDENCE = 0.6  # of a pixel's colour where the views do not agree on its depth
-_LEAST_TRUST = 0.3  # in a depth that was not measured
+_LEAST_TRUST = 0.7  # in a depth that was not measured
 _TRAINED_SHARE = 0.9  # of the budget; the rest is for patches
 _LOCATING_STEPS = 20
-_KNOBS = {"pose_pixels": 0.5, "exposure_rate": 0.001, "nearness_weight": 0.3, "coarse": 0.4}
+_KNOBS = {"pose_pixels": 1.0, "exposure_rate": 0.001, "nearness_weight": 1.0, "coarse": 0.4}
 
 
 def fit_splats(

@@ -12,7 +12,8 @@ from .tracks import Tracks
 
 USUAL_FOCAL = 1.0  # over the long side: 53 degrees
 _SETTLING = (8, 8, 8, 8, 3, 3, 3, 3, 1.5, 1.5, 1.5)  # tolerances in pixels, one a step
-_POLISHING = (2, 2, 1, 1, 1, 1)
+_POLISHING_STEPS = 6
+_SLACK = 2.5  # times the median error: where frames drift, long tracks must still count, or the shape drifts too
 _SEED_FRAMES, _WINDOW = 7, 8
 _SEEDS = [{name: sign * 10} for name in ("orbit_right", "orbit_up") for sign in (1, -1)] + [
     {name: sign * 0.1} for name in ("right", "up", "forward") for sign in (1, -1)
@@ -31,7 +32,9 @@ def find_motion(
     if preset is not None:
         fits.append(adjust(few, Motion(preset, start), _SETTLING, guess))
     advance(0.85)
-    return adjust(tracks, min(fits, key=lambda fit: fit.cost(2 * PIXEL)).motion, _POLISHING, guess)
+    best = min(fits, key=lambda fit: fit.cost(2 * PIXEL))
+    tolerance = float(np.clip(_SLACK * best.typical_error() / PIXEL, 0.5, 5))
+    return adjust(tracks, best.motion, (tolerance,) * _POLISHING_STEPS, guess)
 
 
 def find_turn(tracks: Tracks, fit: Fit, focal: float | None) -> Fit:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ....contract.arrays import Floats
 from ....contract.cameras import Camera
@@ -14,16 +13,17 @@ from ...media.filling import spread
 from ...splats.render import render
 from ...splats.room import Room
 from .capture import lifted
+from .room import SWINGS, swung
 from .seeding import round_splats
-from .surfaces import Surface, pushed_back
+from .surfaces import Surface, pushed_back, votes
 
 _SIZE = 96  # pixels along the long side of a look for holes
 _STRIDE = 2  # of those pixels, from one patch to the next
 _WIDENING = 1.25
-_SWINGS = (0, 17, -6)  # degrees above the path
 _STATIONS = 14
 _SOLID = 0.93  # alpha
-_BEHIND = 1.12  # times the depth of what lies around
+_WIDTH, _EDGE = 0.7, 3  # a scale, in strides; and where a patch ends, in scales
+_BEHIND = 1.6  # times the depth of what lies around
 
 
 def patches(
@@ -38,7 +38,11 @@ def patches(
     stations = [path[at] for at in np.unique(np.linspace(0, len(path) - 1, _STATIONS).round().astype(int))]
     plain = replace(splats, harmonics=splats.harmonics[:, :0])
     found, depths = plain[:0], [_subject_depth(plain, camera) for camera in stations]
-    looks = [_swung(camera, depth, swing) for swing in _SWINGS for camera, depth in zip(stations, depths, strict=True)]
+    looks = [
+        swung(_widened(camera), depth, swing)
+        for swing in SWINGS[::-1]
+        for camera, depth in zip(stations, depths, strict=True)
+    ]
     for done, camera in enumerate(looks):
         advance(done / len(looks))
         found = Splats.joined([found, _patches_for(camera, plain, found, surfaces, room)])
@@ -55,14 +59,9 @@ def _subject_depth(splats: Splats, camera: Camera) -> float:
     return 1 / max(float(np.percentile(render(splats[::4], _small(camera, 48)).nearness, 75)), 1e-3)
 
 
-def _swung(camera: Camera, depth: float, degrees: float) -> Camera:
-    """Raised about a point ahead, with a wider view."""
-    swing, small = np.eye(4), _small(camera, _SIZE)
-    swing[:3, :3] = Rotation.from_euler("x", degrees, degrees=True).as_matrix()
-    swing[:3, 3] = (0, 0, depth) - swing[:3, 2] * depth
-    return replace(
-        small, fx=small.fx / _WIDENING, fy=small.fy / _WIDENING, world_to_camera=swing @ small.world_to_camera
-    )
+def _widened(camera: Camera) -> Camera:
+    small = _small(camera, _SIZE)
+    return replace(small, fx=small.fx / _WIDENING, fy=small.fy / _WIDENING)
 
 
 def _patches_for(camera: Camera, splats: Splats, earlier: Splats, surfaces: Sequence[Surface], room: Room) -> Splats:
@@ -80,9 +79,15 @@ def _patches_for(camera: Camera, splats: Splats, earlier: Splats, surfaces: Sequ
     if not open_.any() or alpha.max() < 0.5:
         return earlier[:0]
     colours, nearness = _background(seen / np.maximum(alpha, 1e-3)[..., None], alpha >= 0.5)
-    points, moves = pushed_back(lifted(camera, nearness / _BEHIND)[open_], camera.position, surfaces, room)
-    widths = 0.8 * _STRIDE * _BEHIND * moves / (camera.fx * nearness[open_])
-    return round_splats(points, np.minimum(widths, room.widest(points)), colours[open_].clip(0, 1), 0.95)
+    depths = _BEHIND / nearness[open_, None]
+    rays, width = lifted(camera, np.ones_like(nearness))[open_] - camera.position, _WIDTH * _STRIDE / camera.fx
+    # A patch under the ground must not stick out of it, so it is its upper edge that is tried.
+    tops = camera.position + depths * (rays - (0, _EDGE * width, 0))
+    tops, moves = pushed_back(tops.astype(np.float32), camera.position, surfaces, room)
+    points = camera.position + depths * moves[:, None] * rays
+    widths = np.minimum(width * depths[:, 0] * moves, room.widest(points))
+    hidden = (votes(tops, surfaces)[1] + votes(points, surfaces)[1] == 0) & ~room.holds(points)
+    return round_splats(points, widths, colours[open_].clip(0, 1), 0.95)[hidden]
 
 
 def _background(seen: Floats, known: Floats) -> tuple[Floats, Floats]:

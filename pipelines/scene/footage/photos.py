@@ -3,69 +3,83 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import pycolmap
 
+from ....contract.arrays import Ints
 from ...job import Job
 from ...media.video import Frame
-from ...threads import THREADS
+from .batches import in_batches
+from .features import Features, describe, match_all
 from .motion import USUAL_FOCAL
 from .solution import Solution, landmarks_of
 
-_MOST_FEATURES = 4000
+_FEW = 6  # photos: so few cannot tell their lens's distortion, and need every match, even between just two
 
 
 def solve_photos(frames: Sequence[Frame], focal: float | None, seed: int, job: Job) -> Solution | None:
     """The largest group of photos that features tie together, if there is one."""
     pycolmap.logging.minloglevel = 3
     pycolmap.set_random_seed(seed)
+    features = list(in_batches(describe, [frame.pixels for frame in frames], lambda done: job.advance(0.3 * done)))
+    matches = match_all(features, lambda done: job.advance(0.3 + 0.3 * done))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _extract(folder, frames, focal, job)
-        _match(folder, frames, seed, job)
-        models = _map(folder, focal is None, seed, job)
+        with pycolmap.Database.open(folder / "database") as database:
+            _write_photos(database, frames, features, focal)
+            _write_matches(database, features, matches, seed, job)
+        arguments = folder / "database", folder, folder, _mapping(len(frames), focal is None, seed)
+        models = _patiently(pycolmap.incremental_mapping, arguments, lambda: job.advance(0.8)).values()
     return _solution(max(models, key=lambda model: model.num_reg_images())) if models else None
 
 
-def _extract(folder: Path, frames: Sequence[Frame], focal: float | None, job: Job) -> None:
-    """Photos of one size and stated focal length share a lens."""
-    lenses: dict[tuple[int, int, float], list[str]] = {}
-    for frame in frames:
-        grey = cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY)
-        (folder / _name(frame)).write_bytes(cv2.imencode(".bmp", grey)[1].tobytes())
-        lenses.setdefault((*grey.shape, focal or frame.focal or 0.0), []).append(_name(frame))
-    options = pycolmap.FeatureExtractionOptions(num_threads=THREADS)
-    options.sift.max_num_features = _MOST_FEATURES
-    for (height, width, known), names in lenses.items():
-        reader = pycolmap.ImageReaderOptions(default_focal_length_factor=USUAL_FOCAL)
-        if known:
-            reader.camera_params = f"{known * max(width, height)},{width / 2},{height / 2},0"
-        arguments = folder / "database", folder, names, pycolmap.CameraMode.SINGLE, reader, options
-        _patiently(pycolmap.extract_features, arguments, lambda: job.advance(0.1))
+def _write_photos(database: Any, frames: Sequence[Frame], features: Sequence[Features], focal: float | None) -> None:
+    """Their ids count from 1. Photos of one size and stated focal length share a lens."""
+    lenses: dict[tuple[int, int, float | None], int] = {}
+    for frame, own in zip(frames, features, strict=True):
+        (height, width), known = frame.pixels.shape[:2], focal or frame.focal
+        if (height, width, known) not in lenses:
+            values = (known or USUAL_FOCAL) * max(width, height), width / 2, height / 2, 0
+            lens = pycolmap.Camera(model="SIMPLE_RADIAL", width=width, height=height, params=values)
+            lens.has_prior_focal_length = known is not None
+            lenses[height, width, known] = database.write_camera(lens)
+        image = database.write_image(pycolmap.Image(name=f"{frame.number:06}", camera_id=lenses[height, width, known]))
+        database.write_keypoints(image, own.places)
 
 
-def _match(folder: Path, frames: Sequence[Frame], seed: int, job: Job) -> None:
-    (folder / "pairs").write_text("".join(f"{_name(a)} {_name(b)}\n" for a, b in combinations(frames, 2)))
-    checks = pycolmap.TwoViewGeometryOptions()
-    checks.ransac.random_seed = seed
-    pairs = pycolmap.ImportedPairingOptions(match_list_path=folder / "pairs")
-    arguments = folder / "database", pycolmap.FeatureMatchingOptions(num_threads=THREADS), pairs, checks
-    _patiently(pycolmap.match_image_pairs, arguments, lambda: job.advance(0.4))
+def _write_matches(
+    database: Any, features: Sequence[Features], matches: dict[tuple[int, int], Ints], seed: int, job: Job
+) -> None:
+    checks = pycolmap.TwoViewGeometryOptions(detect_watermark=False)
+    checks.ransac.random_seed, checks.ransac.max_error, checks.ransac.max_num_trials = seed, 3, 4000
+    lenses = [database.read_camera(database.read_image(at + 1).camera_id) for at in range(len(features))]
+
+    def verified(pair: tuple[int, int]) -> Any:
+        (a, b), found = pair, matches[pair].astype(np.uint32)
+        sides = lenses[a], features[a].places.astype(float), lenses[b], features[b].places.astype(float)
+        return pycolmap.estimate_two_view_geometry(*sides, found, checks)  # type: ignore[arg-type]
+
+    for (a, b), geometry in zip(matches, in_batches(verified, list(matches), lambda _: job.advance(0.7)), strict=True):
+        database.write_two_view_geometry(a + 1, b + 1, geometry)
 
 
-def _map(folder: Path, refine_focal: bool, seed: int, job: Job) -> list[Any]:
+def _mapping(photos: int, refine_focal: bool, seed: int) -> Any:
+    """On one thread, which is as fast at these sizes, and gives the same result each time."""
     options = pycolmap.IncrementalPipelineOptions(
-        min_model_size=2, extract_colors=False, num_threads=THREADS, random_seed=seed
+        min_model_size=2, extract_colors=False, num_threads=1, random_seed=seed
     )
-    options.ba_refine_focal_length = options.mapper.abs_pose_refine_focal_length = refine_focal
+    options.ba_refine_focal_length = options.mapper.abs_pose_refine_focal_length = refine_focal and photos > 2
+    options.ba_refine_extra_params = options.mapper.abs_pose_refine_extra_params = photos >= _FEW
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.5
-    arguments = folder / "database", folder, folder, options
-    return list(_patiently(pycolmap.incremental_mapping, arguments, lambda: job.advance(0.7)).values())
+    options.ba_global_max_refinements = 2
+    options.ba_local_max_refinements = 1
+    options.ba_local_function_tolerance = options.ba_global_function_tolerance = 1e-5
+    options.mapper.init_min_num_inliers, options.mapper.abs_pose_min_num_inliers = 60, 15
+    options.triangulation.ignore_two_view_tracks = False
+    return options
 
 
 def _patiently(step: Callable[..., Any], arguments: tuple[Any, ...], waiting: Callable[[], None]) -> Any:
@@ -81,13 +95,9 @@ def _patiently(step: Callable[..., Any], arguments: tuple[Any, ...], waiting: Ca
         return running.result()
 
 
-def _name(frame: Frame) -> str:
-    return f"{frame.number:06}.bmp"
-
-
 def _solution(model: Any) -> Solution:
     images = sorted((image for image in model.images.values() if image.has_pose), key=lambda image: image.name)
-    numbers = np.array([int(Path(image.name).stem) for image in images])
+    numbers = np.array([int(image.name) for image in images])
     poses = np.array([np.r_[image.cam_from_world().matrix(), [[0, 0, 0, 1]]] for image in images])
     lenses = [(each.params[0] / max(each.width, each.height), each.params[3]) for each in (i.camera for i in images)]
     points = [

@@ -19,7 +19,7 @@ from .path import path_through, preset_errors
 from .posing import find_cameras
 from .prior import guess_depths
 from .room import room_around
-from .seeding import sample_surfaces, seed_splats
+from .seeding import sample_surfaces, seed_splats, solid_points
 from .surfaces import Surface, cleared, measure_surfaces
 
 
@@ -38,7 +38,7 @@ def reconstruct(request: SceneRequest, job: Job) -> Scene:
         views, surfaces = _levelled(views, surfaces, random, job)
         used = [view for view in views if view.camera.role == "train"]
         path = path_through([view.camera for view in views], capture.times)
-        room = room_around(views, np.array([camera.camera_to_world for camera in path]))
+        room = room_around(views, path, solid_points(used, surfaces, random))
         surfaces = cleared(surfaces, room)
         samples = sample_surfaces(used, surfaces, 3 * quality.splats, random)
         start = seed_splats(samples, surfaces, quality.splats // 2, random)

@@ -13,7 +13,6 @@ from .capture import Posed, lifted
 from .surfaces import Surface, votes
 
 _OPACITY, _WIDTH = 0.5, 0.6  # the width is a share of the gap between seeds
-_MOST_AGAINST = 100
 _FLAT_DETAIL = 0.3  # what a flat area counts for, against the mean detail
 
 
@@ -42,12 +41,19 @@ def sample_surfaces(
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def solid_points(views: Sequence[Posed], surfaces: Sequence[Surface], random: np.random.Generator) -> Floats:
+    """A sample of the points that were measured, that several views have, and that none sees through."""
+    samples = sample_surfaces(views, surfaces, 20_000, random)
+    support, against = votes(samples.points, surfaces)
+    return samples.points[(samples.confidence == 1) & (support >= min(3, len(views))) & (against == 0)]
+
+
 def seed_splats(samples: Samples, surfaces: Sequence[Surface], count: int, random: np.random.Generator) -> Splats:
     """Leaves out what other views see through, and thins what many views repeat."""
     support, against = votes(samples.points, surfaces)
     support = np.maximum(support, 1)
     wanted = (_FLAT_DETAIL + np.sqrt(samples.detail / (samples.detail.mean() + 1e-9))) / support
-    wanted *= against <= np.minimum(support * (0.3 + 0.7 * samples.confidence), _MOST_AGAINST)
+    wanted *= against <= support * (0.3 + 0.7 * samples.confidence)
     chance = np.minimum(wanted * count / wanted.sum(), 1)
     chosen = np.flatnonzero(random.random(len(chance)) < chance)
     widths = _WIDTH * samples.widths[chosen] / np.sqrt(chance[chosen] * support[chosen])

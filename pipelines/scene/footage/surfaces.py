@@ -13,9 +13,10 @@ from ...kernels import kernel
 from ...media.filling import spread
 from ...media.pictures import fitted_size, resized
 from ...splats.room import Room
-from ...threads import THREADS, side_by_side
+from ...threads import side_by_side
+from .batches import in_batches
 from .capture import Posed, lifted, projection
-from .prior import calibrations
+from .prior import adapted, calibrations
 from .stereo import appearance, choose_neighbours, sweep
 
 FURTHEST = 30  # times the typical depth: where the sky is put
@@ -25,7 +26,6 @@ _LEAST_DETAIL = 1.5  # grey levels
 _PRIOR_DOUBT = 0.2  # a share of the nearness
 _GUESSED = 0.3  # the vote of a pixel whose depth was not measured
 _DOUBT, _BENEFIT = 0.5, 3  # votes against that any point withstands, and a measured one besides
-_FURTHEST_MOVE = 10.0
 _WITNESSES, _PUSH, _MOST_PUSHES = 16, 1.12, 12
 
 
@@ -54,10 +54,7 @@ def measure_surfaces(
         nearness = sweep(views[index], look(index), [(views[at], look(at)) for at in neighbours[index]])
         return Surface(views[index].camera, np.maximum(nearness, floor), _texture(views[index].pixels, nearness.shape))
 
-    raw: list[Surface] = []
-    for first in range(0, len(views), 2 * THREADS):
-        advance(first / len(views))
-        raw += side_by_side(swept, range(first, min(first + 2 * THREADS, len(views))))
+    raw = list(in_batches(swept, range(len(views)), advance))
     agreements = side_by_side(lambda at: _agreement(raw[at], [raw[i] for i in neighbours[at]], floor), range(len(raw)))
     priors = [None] * len(raw) if guesses is None else _priors(raw, agreements, guesses)
     return side_by_side(lambda at: _completed(raw[at], agreements[at], priors[at], floor), range(len(raw)))
@@ -95,13 +92,9 @@ def _completed(raw: Surface, agreement: Floats, prior: Floats | None, floor: flo
     if prior is None:
         filled = spread(raw.nearness, agreement > 0) if agreement.any() else raw.nearness
         return Surface(raw.camera, filled, agreement * (0.5 + 0.5 * raw.confidence))
-    prior = np.maximum(prior, floor)
-    plausible = raw.nearness < prior * (1 + _PRIOR_DOUBT)
-    confidence = agreement * np.maximum(raw.confidence, plausible)
-    close = (confidence > 0) & (abs(raw.nearness - prior) < _PRIOR_DOUBT * prior)
-    weights = cv2.GaussianBlur(close.astype(np.float32), (0, 0), 0.02 * max(prior.shape))
-    shift = cv2.GaussianBlur(close * (raw.nearness / prior - 1), (0, 0), 0.02 * max(prior.shape)) / (weights + 0.02)
-    return Surface(raw.camera, np.where(confidence > 0, raw.nearness, prior * (1 + shift)), confidence)
+    prior = adapted(np.maximum(prior, floor), raw.nearness, agreement * raw.confidence)
+    confidence = agreement * np.maximum(raw.confidence, abs(raw.nearness - prior) < _PRIOR_DOUBT * prior)
+    return Surface(raw.camera, np.where(confidence > 0, raw.nearness, prior), confidence)
 
 
 def cleared(surfaces: Sequence[Surface], room: Room) -> list[Surface]:
@@ -111,7 +104,6 @@ def cleared(surfaces: Sequence[Surface], room: Room) -> list[Surface]:
         camera, nearness, confidence = vars(surfaces[index]).values()
         points, witnesses = lifted(camera, nearness).reshape(-1, 3), [*surfaces[index:], *surfaces[:index]]
         moves = pushed_back(points, camera.position, witnesses, room, confidence.ravel())[1].reshape(nearness.shape)
-        moves[(confidence > 0) & (moves > _FURTHEST_MOVE) & ~room.holds(points).reshape(moves.shape)] = 1.001
         return Surface(camera, nearness / moves, confidence * (moves == 1))
 
     return side_by_side(pushed, range(len(surfaces)))

@@ -9,14 +9,14 @@ import numpy as np
 
 from ....contract.arrays import Bytes, Floats, Ints, Mask
 from ...media.pictures import fitted_size, resized
-from ...threads import THREADS, side_by_side
+from .batches import in_batches
 from .flow import flow_between, pixel_grid, sampled
 
 TRACKING_SIZE = 480  # pixels along the long side; lengths below are in these
 _CELL = 14  # one track is kept alive in each cell of a grid
-_LONGEST = 10  # frames; chained flow drifts
-_ROUND_TRIP = 0.7
-_LEAST_TEXTURE = 2e-5  # as cv2.cornerMinEigenVal measures it; below this the flow is only its neighbours'
+_LONGEST = 16  # frames; chained flow drifts
+_WINDOW, _ROUND_TRIP = 8, 1.5
+_LEAST_TEXTURE = (1e-5, 1e-4)  # in a plain picture and in a detailed one, as cv2.cornerMinEigenVal measures it
 _LOOP_LIKENESS, _LOOP_SURVIVAL, _MOST_LOOPS = 0.6, 0.4, 4
 _PAST_THE_SEAM = 5  # frames
 
@@ -63,6 +63,12 @@ class _Alive(NamedTuple):
     age: Ints
 
 
+class _Hop(NamedTuple):
+    first: Bytes
+    second: Bytes
+    flow: Floats  # rough
+
+
 def follow(pictures: Sequence[Bytes], advance: Callable[[float], None]) -> Tracks:
     """Tracks through pictures of one size, in the order that they were taken."""
     height, width = pictures[0].shape[:2]
@@ -70,22 +76,20 @@ def follow(pictures: Sequence[Bytes], advance: Callable[[float], None]) -> Track
     size = round(width * scale), round(height * scale)
     greys = [resized(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), *size) for picture in pictures]
 
-    def prepare(frame: int) -> tuple[Floats, tuple[Floats, Floats] | None]:
-        return _corners(greys[frame]), _both_ways(greys[frame - 1], greys[frame]) if frame else None
+    def prepare(frame: int) -> tuple[Floats, _Hop | None]:
+        return _corners(greys[frame]), _hop(greys[frame - 1], greys[frame]) if frame else None
 
     alive, count = _Alive(np.empty(0, int), np.empty((0, 2), np.float32), np.empty(0, int)), 0
     seen: list[_Alive] = []
-    for first in range(0, len(greys), 4 * THREADS):
-        advance(first / len(greys))
-        for corners, flows in side_by_side(prepare, range(first, min(first + 4 * THREADS, len(greys)))):
-            arrived = _carried(alive, *flows) if flows else alive
-            # Ages start staggered, so that tracks do not all end at one frame.
-            young = _Alive(*(each[arrived.age < _LONGEST] for each in arrived))
-            fresh = corners[~np.isin(_cells(corners), _cells(young.place))]
-            numbers = count + np.arange(len(fresh))
-            born, count = _Alive(numbers, fresh, numbers % 4 - 2), count + len(fresh)
-            alive = _Alive(*map(np.concatenate, zip(young, born, strict=True)))
-            seen.append(_Alive(*map(np.concatenate, zip(arrived, born, strict=True))))
+    for corners, hop in in_batches(prepare, range(len(greys)), advance):
+        arrived = _carried(alive, hop) if hop else alive
+        # Ages start staggered, so that tracks do not all end at one frame.
+        young = _Alive(*(each[arrived.age < _LONGEST] for each in arrived))
+        fresh = corners[~np.isin(_cells(corners), _cells(young.place))]
+        numbers = count + np.arange(len(fresh))
+        born, count = _Alive(numbers, fresh, numbers % 8 - 4), count + len(fresh)
+        alive = _Alive(*map(np.concatenate, zip(young, born, strict=True)))
+        seen.append(_Alive(*map(np.concatenate, zip(arrived, born, strict=True))))
     groups = [(frame, each, False) for frame, each in enumerate(seen)] + _loops(greys, seen)
     track, place = (np.concatenate([getattr(each, name) for _, each, _ in groups]) for name in ("track", "place"))
     frame, closing = np.repeat([(at, closes) for at, _, closes in groups], [len(each[1].track) for each in groups], 0).T
@@ -93,8 +97,8 @@ def follow(pictures: Sequence[Bytes], advance: Callable[[float], None]) -> Track
     return Tracks(track, frame, centred, closing > 0)[np.argsort(track, kind="stable")].repeated()
 
 
-def _both_ways(first: Bytes, second: Bytes) -> tuple[Floats, Floats]:
-    return flow_between(first, second, 1), flow_between(second, first, 1)
+def _hop(first: Bytes, second: Bytes) -> _Hop:
+    return _Hop(first, second, flow_between(first, second, 2, 1))
 
 
 def _corners(grey: Bytes) -> Floats:
@@ -107,20 +111,34 @@ def _corners(grey: Bytes) -> Floats:
 
     texture = by_cell(cv2.cornerMinEigenVal(grey, 7))[..., 0]
     best = by_cell(pixel_grid(*grey.shape))[np.arange(len(texture)), texture.argmax(1)]
-    return best[texture.max(1) > _LEAST_TEXTURE]
+    strengths = texture.max(1)
+    return best[strengths > np.clip(0.3 * np.median(strengths), *_LEAST_TEXTURE)]
 
 
 def _cells(places: Floats) -> Ints:
     return (places // _CELL).astype(int) @ (1, TRACKING_SIZE)
 
 
-def _carried(alive: _Alive, forward: Floats, backward: Floats) -> _Alive:
-    """Those that stay in the picture, and that the flow brings back to where they were."""
-    step = sampled(forward, alive.place)
-    place = alive.place + step
-    missed = np.linalg.norm(step + sampled(backward, place), axis=1)
-    inside = ((place > 2) & (place < np.subtract(forward.shape[1::-1], 3))).all(1)
-    kept = inside & (missed < _ROUND_TRIP + 0.01 * np.linalg.norm(step, axis=1))
+def _carried(alive: _Alive, hop: _Hop) -> _Alive:
+    """By Lucas-Kanade from the rough flow: those that stay in the picture, and come back to where they were."""
+    if not len(alive.track):
+        return alive
+
+    def matched(first: Bytes, second: Bytes, places: Floats, guesses: Floats) -> Floats:
+        found, sound, _ = cv2.calcOpticalFlowPyrLK(
+            *(first, second, places, guesses),
+            winSize=(_WINDOW, _WINDOW),
+            maxLevel=2,
+            criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03),
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+            minEigThreshold=1e-6,
+        )
+        return np.where(sound > 0, found, np.float32(-100))
+
+    step = sampled(hop.flow, alive.place)
+    place = matched(hop.first, hop.second, alive.place, alive.place + step)
+    missed = np.linalg.norm(matched(hop.second, hop.first, place, place - step) - alive.place, axis=1)
+    kept = ((place > 2) & (place < np.subtract(hop.first.shape[::-1], 3))).all(1) & (missed < _ROUND_TRIP)
     return _Alive(alive.track[kept], place[kept], alive.age[kept] + 1)
 
 
@@ -140,12 +158,12 @@ def _loops(greys: Sequence[Bytes], seen: list[_Alive]) -> list[tuple[int, _Alive
         if likeness[early, late] < _LOOP_LIKENESS:
             break
         likeness[max(early - 6, 0) : early + 7, max(late - 6, 0) : late + 7] = 0
-        forward, backward = _both_ways(greys[early], greys[late])
-        there, back = _carried(seen[early], forward, backward), _carried(seen[late], backward, forward)
+        there = _carried(seen[early], _hop(greys[early], greys[late]))
+        back = _carried(seen[late], _hop(greys[late], greys[early]))
         if len(there.track) + len(back.track) > _LOOP_SURVIVAL * (len(seen[early].track) + len(seen[late].track)):
             groups += [(late, there, True), (early, back, True)]
             # Two like views tie down the pose but not the scale, which takes parallax from both sides of the seam.
             for frame in range(early + 1, early + 1 + _PAST_THE_SEAM):
-                back = _carried(back, *_both_ways(greys[frame - 1], greys[frame]))
+                back = _carried(back, _hop(greys[frame - 1], greys[frame]))
                 groups.append((frame, back, True))
     return groups
