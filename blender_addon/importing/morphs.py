@@ -26,6 +26,7 @@ def import_morph(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
     for camera in framing:  # only a morph from pictures has one, and it has no place of its own
         bpy.data.cameras.remove(camera)
         morph.location += scene.cursor.location
+        scene_settings.face(morph)
     colours = scene_settings.show_true_colours(scene) if framing else []
     last_frame = _start_at(morph.data.shape_keys, scene.frame_current)
     return morph, [*scene_settings.play_until(scene, last_frame), *scene_settings.show_textures(), *colours]

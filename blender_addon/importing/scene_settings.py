@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import bpy
+from mathutils import Euler, Vector
 
 from ...contract.cameras import Camera
 from .point_cloud import NATIVE
@@ -64,6 +65,16 @@ def show_textures() -> list[str]:
             space.shading.color_type = "TEXTURE"
             changes = ["The Solid viewport now shows textures."]
     return changes
+
+
+def face(made: Any) -> None:
+    """Turns the viewport to the object's front. From the side, a shape made from a picture is hard to recognise."""
+    for space in _viewports():
+        view = space.region_3d
+        if view.view_perspective != "CAMERA":
+            view.view_rotation = Euler((math.radians(85), 0, math.radians(10))).to_quaternion()
+            view.view_location = made.location + Vector((0, 0, made.dimensions.z / 2))
+            view.view_distance = 2.5 * max(made.dimensions)
 
 
 def _sides(camera: Camera) -> tuple[int, int]:

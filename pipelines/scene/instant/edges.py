@@ -9,6 +9,7 @@ from ...media.pictures import resized
 from ...threads import on_all_cores
 
 _LEAST_JUMP = 0.05  # of nearness; a smaller step is left as a slope
+_STEEPEST = 12  # nearness a long side
 _BLUR_OF_ESTIMATE = 3  # how many of its own pixels an estimate's edge may be off
 _SAMPLES = 4  # each side of a pixel, along each axis
 _COLOUR_SPREAD = 0.07
@@ -39,21 +40,34 @@ def snapped(nearness: Floats, colours: Floats) -> Floats:
     """The estimate at the picture's size, with each pixel near an edge given to the side that it looks like."""
     height, width = colours.shape[:2]
     reach = square(_BLUR_OF_ESTIMATE)
+    gradients = np.dstack(np.gradient(nearness))
+    zone = resized(_at_edges(gradients).astype(np.float32), width, height) > 0.5
     low, high = cv2.erode(nearness, reach), cv2.dilate(nearness, reach)
-    # A slope spans three times as much over three times the distance; an edge spans hardly more.
-    wider = square(3 * _BLUR_OF_ESTIMATE)
-    jump = 1.5 * (high - low) - 0.5 * (cv2.dilate(nearness, wider) - cv2.erode(nearness, wider))
-    steep = (high - low) * max(nearness.shape) / (2 * _BLUR_OF_ESTIMATE) > 12
-    at_edge = (jump > _LEAST_JUMP) | (steep & (high - low > 3 * _LEAST_JUMP))
-    zone = resized(cv2.dilate(at_edge.astype(np.float32), square(1)), width, height) > 0.5
     smooth, low, high = (resized(each, width, height) for each in (nearness, low, high))
+    slopes = resized(_underlying(gradients), width, height) * np.float32(nearness.shape[1] / width)
     sides = np.stack([smooth, smooth, (smooth - low) / np.maximum(high - low, 1e-4)], 2)
     spacing = max(1.5 * _BLUR_OF_ESTIMATE * width / nearness.shape[1] / _SAMPLES, 1)
-    on_all_cores(_weigh_sides, cv2.GaussianBlur(colours, (3, 3), 0.6), smooth, low, high, zone, spacing, sides)
+    on_all_cores(_weigh_sides, cv2.GaussianBlur(colours, (3, 3), 0.6), smooth, slopes, low, high, zone, spacing, sides)
     far, near, vote = cv2.split(sides)
     # Pixels that mix both sides go with the nearer, or they would stay behind as its outline.
     is_near = cv2.dilate(cv2.GaussianBlur(vote, (0, 0), max(width / 700, 1)), square(1)) > 0.5
-    return cv2.medianBlur(np.where(is_near, near, far), 3)
+    return cv2.medianBlur(np.where(is_near, near, far).clip(nearness.min(), nearness.max()), 3)
+
+
+def _at_edges(gradients: Floats) -> Mask:
+    """An edge is a narrow ridge of steepness. A slope or a crease is none, unless it is steeper than any surface."""
+    steepness, span = np.linalg.norm(gradients, axis=2), 2 * _BLUR_OF_ESTIMATE + 1
+    ridges = cv2.morphologyEx(steepness, cv2.MORPH_TOPHAT, square(_BLUR_OF_ESTIMATE + 2))
+    too_steep = cv2.blur(steepness, (span, span)) > max(_STEEPEST / max(steepness.shape), 3 * _LEAST_JUMP / span)
+    return cv2.dilate(((cv2.blur(ridges, (span, span)) * span > _LEAST_JUMP) | too_steep).view(np.uint8), square(1)) > 0
+
+
+def _underlying(gradients: Floats) -> Floats:
+    """The slopes of the surfaces, without those of the edges between them."""
+    height, width = gradients.shape[:2]
+    coarse = resized(gradients, width // 4 + 1, height // 4 + 1)
+    most = _STEEPEST / 3 / max(width, height)
+    return cv2.merge([cv2.medianBlur(each, 5) for each in cv2.split(coarse)]).clip(-most, most)
 
 
 def enlarged(nearness: Floats, width: int, height: int) -> Floats:
@@ -75,6 +89,7 @@ def _weigh_sides(
     parts: int,
     colours: Floats,
     nearness: Floats,
+    slopes: Floats,
     low: Floats,
     high: Floats,
     zone: Mask,
@@ -99,11 +114,12 @@ def _weigh_sides(
                     blue = colours[v, u, 2] - colours[y, x, 2]
                     alike = 1 / (1 + (red * red + green * green + blue * blue) / _COLOUR_SPREAD**2)
                     likeness, weight = sure * alike * alike, sure * sure
+                    continued = nearness[v, u] + slopes[v, u, 0] * (y - v) + slopes[v, u, 1] * (x - u)
                     if side > 0:
-                        near, near_weight = near + weight * nearness[v, u], near_weight + weight
+                        near, near_weight = near + weight * continued, near_weight + weight
                         near_likeness += likeness
                     else:
-                        far, far_weight = far + weight * nearness[v, u], far_weight + weight
+                        far, far_weight = far + weight * continued, far_weight + weight
                         far_likeness += likeness
             sides[y, x, 0] = min(far / far_weight, nearness[y, x]) if far_weight > 0 else nearness[y, x]
             sides[y, x, 1] = max(near / near_weight, nearness[y, x]) if near_weight > 0 else nearness[y, x]

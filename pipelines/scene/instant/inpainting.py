@@ -14,7 +14,7 @@ from ...kernels import inlined, kernel
 from ...threads import on_all_cores
 
 # A pixel's features: its colour, then these. Grain keeps the fill from settling on the smoothest patches.
-_GRAIN, _DEPTH, _GROUND, _FEATURES = 3, 4, 5, 6
+_GRAIN, DEPTH, _GROUND, _FEATURES = 3, 4, 5, 6
 _ABSENT, _KNOWN, _HOLE = 0, 1, 2
 _RADIUS = 2
 _DEPTH_WEIGHT, _GROUND_WEIGHT, _GRAIN_WEIGHT = 0.5, 0.12, 2.0
@@ -37,7 +37,7 @@ def depth_feature(nearness: Floats) -> Floats:
 
 
 def at_depth(features: Floats, nearness: Floats) -> Floats:
-    features[..., _DEPTH] = depth_feature(nearness)
+    features[..., DEPTH] = depth_feature(nearness)
     return features
 
 
@@ -106,11 +106,11 @@ def _halved(features: Floats, states: Bytes) -> tuple[Floats, Bytes]:
             state, farthest, count = 0, 1e9, 0
             for v in range(y, min(y + 2, height)):
                 for u in range(x, min(x + 2, width)):
-                    if states[v, u] > state or (states[v, u] == state and features[v, u, _DEPTH] < farthest):
-                        state, farthest = states[v, u], features[v, u, _DEPTH]
+                    if states[v, u] > state or (states[v, u] == state and features[v, u, DEPTH] < farthest):
+                        state, farthest = states[v, u], features[v, u, DEPTH]
             for v in range(y, min(y + 2, height)):
                 for u in range(x, min(x + 2, width)):
-                    if states[v, u] == state and features[v, u, _DEPTH] < farthest + _SAME_SURFACE:
+                    if states[v, u] == state and features[v, u, DEPTH] < farthest + _SAME_SURFACE:
                         count += 1
                         for k in range(_FEATURES):
                             small[y // 2, x // 2, k] += (features[v, u, k] - small[y // 2, x // 2, k]) / count
@@ -127,11 +127,11 @@ def _patch_cost(
         return 1e9
     cost, in_front = (
         np.float32(25 * _REMOTENESS * (abs(dy) + abs(dx)) / max(height, width)),
-        target[y, x, _DEPTH] + _SAME_SURFACE,
+        target[y, x, DEPTH] + _SAME_SURFACE,
     )
     for v in range(max(y - _RADIUS, 0), min(y + _RADIUS + 1, height)):
         for u in range(max(x - _RADIUS, 0), min(x + _RADIUS + 1, width)):
-            if states[v, u] == _ABSENT or target[v, u, _DEPTH] > in_front:
+            if states[v, u] == _ABSENT or target[v, u, DEPTH] > in_front:
                 continue
             if 0 <= v + dy < height and 0 <= u + dx < width and usable[v + dy, u + dx]:
                 here, there, total = (np.uint64(v), np.uint64(u)), (np.uint64(v + dy), np.uint64(u + dx)), np.float32(0)
@@ -216,7 +216,7 @@ def _vote(
                     j, i = y + offsets[v, u, 0] * scale, x + offsets[v, u, 1] * scale
                     if not (0 < costs[v, u] < 1e8 and 0 <= j < height and 0 <= i < width and usable[j, i]):
                         continue
-                    apart = (source[j, i, _DEPTH] - target[y, x, _DEPTH]) / _SAME_SURFACE
+                    apart = (source[j, i, DEPTH] - target[y, x, DEPTH]) / _SAME_SURFACE
                     near = (
                         radius + 0.5 - abs(v + 0.5 - (y + 0.5) / scale),
                         radius + 0.5 - abs(u + 0.5 - (x + 0.5) / scale),
@@ -242,7 +242,7 @@ def _measure_seams(
                 continue
             for v in range(max(y - _SEAM_RADIUS, 0), min(y + _SEAM_RADIUS + 1, height), 2):
                 for u in range(max(x - _SEAM_RADIUS, 0), min(x + _SEAM_RADIUS + 1, width), 2):
-                    if states[v, u] != _KNOWN or abs(target[v, u, _DEPTH] - target[y, x, _DEPTH]) > _SAME_SURFACE:
+                    if states[v, u] != _KNOWN or abs(target[v, u, DEPTH] - target[y, x, DEPTH]) > _SAME_SURFACE:
                         continue
                     j, i = v + offsets[y, x, 0], u + offsets[y, x, 1]
                     if 0 <= j < height and 0 <= i < width and usable[j, i]:

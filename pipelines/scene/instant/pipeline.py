@@ -33,11 +33,12 @@ _PREVIEW_SPLATS = 200_000
 
 def lift_picture(request: SceneRequest, job: Job) -> Scene:
     quality, move = instant_qualities()[request.quality], chosen_move(request)
+    quality = replace(quality, size=request.size or quality.size, splats=request.splats or quality.splats)
     job.expect(
         {"Reading": 0.2, "Depth": 2, "Edges": 0.5, "Hidden layers": 2, "Splats": 0.5, "Polishing": 1.5, "Saving": 0.3}
     )
     with job.stage("Reading"):
-        picture = read_picture(Path(request.inputs[0]), request.size or quality.size)
+        picture = read_picture(Path(request.inputs[0]), quality.size)
         focal = _focal(request, picture)
     with job.stage("Depth"):
         relief = _relief(request, picture, focal, quality, job)
@@ -49,10 +50,10 @@ def lift_picture(request: SceneRequest, job: Job) -> Scene:
     with job.stage("Hidden layers"):
         views = Viewpoints.around(np.linalg.inv(relief.pose) @ path, front.lens)
         ground = resized(relief.ground, small.width, small.height)
-        hidden, backdrop = revealed_layers(coarse_front, ground, views, quality.search_size, request.seed, job.advance)
+        hidden, backdrop = revealed_layers(coarse_front, ground, views, quality, request.seed, job.advance)
     with job.stage("Splats"):
         trees = [CellTree(front, 1), *(CellTree(each, _HIDDEN_IMPORTANCE) for each in hidden), CellTree(backdrop, 1, 1)]
-        threshold = threshold_within(trees, request.splats or quality.splats, quality.tolerance**2)
+        threshold = threshold_within(trees, quality.splats, quality.tolerance**2)
         splats = _splats(trees, threshold)
         stand_in = _splats(trees, threshold_within(trees, _PREVIEW_SPLATS, threshold))
     with job.stage("Polishing"):

@@ -8,20 +8,27 @@ import numpy as np
 
 from ....contract.arrays import Floats, Mask
 from ....contract.cameras import Camera
+from ....presets.instant_qualities import InstantQuality
 from ...media.filling import spread
 from .edges import cuts, square
-from .inpainting import Inpainter, at_depth, features_of
+from .inpainting import DEPTH, Inpainter, at_depth, features_of
 from .layer import Layer
 from .margins import extended
 from .peeling import surface_behind
 from .viewpoints import Viewpoints
 
 _PEELS = 3
-_BACKDROP_CELLS = 96  # along the picture's long side
+_BACKDROP_CELLS = 96  # at most, along the picture's long side
+_BACKDROP_SHARE = 0.1  # at most, of the splat budget
 
 
 def revealed_layers(
-    front: Layer, ground: Floats, views: Viewpoints, search_size: int, seed: int, advance: Callable[[float], None]
+    front: Layer,
+    ground: Floats,
+    views: Viewpoints,
+    quality: InstantQuality,
+    seed: int,
+    advance: Callable[[float], None],
 ) -> tuple[list[Layer], Layer]:
     """The layers, all on one canvas around the picture, and the backdrop."""
     long_side = max(front.nearness.shape)
@@ -41,7 +48,7 @@ def revealed_layers(
     features = features_of(front.colours, front.nearness, ground)
     pictured, solid = on_canvas(np.ones_like(opaque)), opaque.ravel()[origins]
     features = at_depth(_taken(features, origins), nearness)
-    skipped_levels = max(round(np.log2(long_side / search_size)), 0)
+    skipped_levels = max(round(np.log2(long_side / quality.search_size)), 0)
     inpainter = Inpainter(features, on_canvas(clean), skipped_levels, seed)
 
     margin = solid & ~pictured & views.in_frame(canvas, nearness)
@@ -61,7 +68,8 @@ def revealed_layers(
         features = inpainter.fill(features, known, newest, lambda peel=peel: advance(0.4 + 0.2 * peel))
         layers.append(Layer(canvas, features[..., :3].copy(), nearness, newest))
         known |= newest
-    return layers, _backdrop(canvas, features[..., :3], nearness, solid, max(long_side // _BACKDROP_CELLS, 2))
+    cell = max(long_side // _BACKDROP_CELLS, int((nearness.size / _BACKDROP_SHARE / quality.splats) ** 0.5) + 1, 2)
+    return layers, _backdrop(canvas, features[..., :3], nearness, solid, cell)
 
 
 def _taken(features: Floats, origins: Floats) -> Floats:
@@ -71,11 +79,11 @@ def _taken(features: Floats, origins: Floats) -> Floats:
 def _cleaned(features: Floats, known: Mask, seeds: Mask, rim: Mask) -> Floats:
     """With each seed given the features of the farthest trusted pixel near it."""
     rows, columns = np.nonzero(seeds)
-    reach, depth = len(rim), np.where(known, features[..., 4], np.float32(99))
+    reach, depth = len(rim), np.where(known, features[..., DEPTH], np.float32(99))
     steps = np.array([(y, x) for y in (0, -reach, reach) for x in (0, -reach, reach)])
     v = (rows[:, None] + steps[:, 0]).clip(0, len(seeds) - 1)
     u = (columns[:, None] + steps[:, 1]).clip(0, seeds.shape[1] - 1)
-    weights = 1e-9 + 1 / (1 + ((depth[v, u] - features[rows, columns, 4][:, None]) / 0.02) ** 4)
+    weights = 1e-9 + 1 / (1 + ((depth[v, u] - features[rows, columns, DEPTH][:, None]) / 0.02) ** 4)
     cleaned = features.copy()
     cleaned[rows, columns] = np.einsum("nk,nkc->nc", weights / weights.sum(1, keepdims=True), features[v, u])
     return cleaned
@@ -89,9 +97,9 @@ def _backdrop(canvas: Camera, colours: Floats, nearness: Floats, solid: Mask, ce
         return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
     farthest = cv2.erode(coarse(cv2.erode(nearness, square(cell))), square(2))
-    sheet, steepest = farthest, np.float32(2.5 / _BACKDROP_CELLS)
+    sheet, steepest = farthest, np.float32(1.5 / _BACKDROP_CELLS)
     for _ in range(_BACKDROP_CELLS):
         sheet = np.minimum(sheet, cv2.erode(sheet, square(1)) + steepest)
     background = coarse(nearness) < 1.15 * farthest + 0.1
     present = cv2.erode(coarse(solid.astype(np.float32)), square(2)) > 0.999
-    return Layer(canvas.resized(*size), spread(coarse(colours), background), 0.88 * sheet, present)
+    return Layer(canvas.resized(*size), spread(coarse(colours), background), 0.82 * sheet, present)
