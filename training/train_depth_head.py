@@ -24,7 +24,7 @@ from splatween.presets.models import models
 from .renders import render_example
 
 GRIDS = ((24, 32), (22, 38), (32, 24), (28, 40))  # rows and columns of tokens
-BATCH = 6
+BATCH, RATE = 6, 3e-3
 TOKEN_STEP = 1 / 24  # tokens are kept as bytes, so that thousands of scenes fit in memory
 
 
@@ -65,12 +65,35 @@ def depth_loss(output: Tensor, targets: Tensor) -> Tensor:
     return error.abs().mean() + 0.75 * slopes + (found - true).abs().mean() + 0.5 * masks
 
 
+class Optimiser:
+    """Muon for the inner weights, and Adam for the rest."""
+
+    def __init__(self, head: DepthHead, steps: int) -> None:
+        inner = {each for each in head.parameters() if each.ndim > 1 and min(each.shape[:2]) > 3}
+        self._matrices = {each: _as_matrix(each.detach()) for each in head.parameters() if each in inner}
+        self._optimisers = (
+            torch.optim.Muon(list(self._matrices.values()), weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW([each for each in head.parameters() if each not in inner], weight_decay=0),
+        )
+        self._steps = steps
+
+    def descend(self, step: int) -> None:
+        for weights, matrix in self._matrices.items():
+            matrix.grad = _as_matrix(weights.grad)
+        for optimiser in self._optimisers:
+            optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 30, 1 - step / self._steps)
+            optimiser.step()
+
+
+def _as_matrix(weights: Tensor) -> Tensor:
+    """A view, for weights whose channels come last in memory."""
+    return weights.movedim(1, -1).flatten(1)
+
+
 def train(groups: list[list[Example]], steps: int, seed: int, output_file: Path) -> None:
     torch.manual_seed(seed)
     random, head = np.random.default_rng(seed), DepthHead().to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1.5e-3, steps, pct_start=0.05, anneal_strategy="linear")
-    precision, losses = fastest_precision(), []
+    optimiser, precision, losses = Optimiser(head, steps), fastest_precision(), []
     for step in range(steps):
         group = groups[step % len(groups)]
         batch = [group[i] for i in random.integers(len(group), size=BATCH)]
@@ -82,11 +105,10 @@ def train(groups: list[list[Example]], steps: int, seed: int, output_file: Path)
         with torch.autocast("cpu", torch.bfloat16, enabled=precision == torch.bfloat16):
             output = head(tokens, pictures.permute(0, 3, 1, 2) / 255)
         loss = depth_loss(output.contiguous(), targets.permute(0, 3, 1, 2).contiguous().float())
-        optimiser.zero_grad()
+        head.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 1)
-        optimiser.step()
-        schedule.step()
+        optimiser.descend(step)
         losses.append(loss.item())
         if step % 100 == 99 or step == steps - 1:
             print(f"step {step + 1}: loss {np.mean(losses[-100:]):.3f}", flush=True)
@@ -95,8 +117,8 @@ def train(groups: list[list[Example]], steps: int, seed: int, output_file: Path)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=3000)
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--scenes", type=int, default=2400)
+    parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--output", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
