@@ -1,19 +1,19 @@
 """Finds the surface behind each depth edge, as far under the foreground as the camera can see."""
 
-import cv2
 import numpy as np
 
 from ....contract.arrays import Floats, Ints, Mask
 from ....contract.cameras import Camera
 from ...kernels import kernel
 from ...threads import on_all_cores
-from .edges import cut_size, square
+from .edges import cut_size
+from .sight import Sight
 
 _SAFETY = 1.25  # an occluder is often nearer at its edge than where it is measured
 
 
 def surface_behind(
-    nearness: Floats, seeds: Mask, allowed: Mask, lens: Camera, positions: Floats
+    nearness: Floats, seeds: Mask, allowed: Mask, lens: Camera, positions: Floats, sight: Sight
 ) -> tuple[Floats, Ints, Mask]:
     """Grows the far side of edges from `seeds`, for cameras at `positions` (n, 3).
 
@@ -21,14 +21,12 @@ def surface_behind(
     continues, and where the surface is.
     """
     gap = cut_size(nearness.shape) / 2
-    intrinsics = np.array([lens.fx, lens.fy, lens.cx, lens.cy], np.float32)
     corner = np.array([max(lens.cx, lens.width - lens.cx) / lens.fx, max(lens.cy, lens.height - lens.cy) / lens.fy])
     parallax = _SAFETY * lens.fx * np.linalg.norm(abs(positions[:, :2]) + abs(positions[:, 2:]) * corner, axis=1).max()
     origins = _grow(nearness, seeds, allowed, gap, float(parallax))
     grown = origins != np.arange(origins.size).reshape(origins.shape)
-    behind, seen = nearness.ravel()[origins], np.zeros(nearness.shape, np.uint8)
-    on_all_cores(_mark_seen, nearness, behind, grown, intrinsics, positions, seen)
-    present = grown & (cv2.dilate(seen, square(3)) > 0)
+    behind = nearness.ravel()[origins]
+    present = sight.sees(behind, grown)
     behind = np.where(present, behind, nearness)
     for spacing in (8, 4, 2, 1):
         earlier = behind.copy()
@@ -57,33 +55,6 @@ def _grow(nearness: Floats, seeds: Mask, allowed: Mask, gap: float, parallax: fl
                 if ahead > gap and (v - j) ** 2 + (u - i) ** 2 < (parallax * ahead + 3) ** 2:
                     origins[v, u], queue[end], end = origin, v * width + u, end + 1
     return origins
-
-
-@kernel
-def _mark_seen(
-    part: int, parts: int, front: Floats, behind: Floats, grown: Mask, intrinsics: Floats, positions: Floats, seen: Mask
-) -> None:
-    """A hidden point is seen if the ray from it to some camera slips out from under what covers it."""
-    height, width = front.shape
-    fx, fy, cx, cy = intrinsics[0], intrinsics[1], intrinsics[2], intrinsics[3]
-    for y in range(2 * part, height, 2 * parts):
-        for x in range(width):
-            if not grown[y, x]:
-                continue
-            ahead = front[y, x] - behind[y, x]
-            for camera in range(len(positions)):
-                px, py, pz = positions[camera, 0], positions[camera, 1], positions[camera, 2]
-                shift = _SAFETY * ahead / max(1 - behind[y, x] * pz, 0.2)
-                dx, dy = shift * (px * fx - (x - cx) * pz), shift * (py * fy - (y - cy) * pz)
-                for step in range(1, 9):
-                    v, u = (
-                        min(max(int(y + dy * step / 8), 0), height - 1),
-                        min(max(int(x + dx * step / 8), 0), width - 1),
-                    )
-                    if front[v, u] < behind[y, x] + ahead * 0.6:
-                        seen[y, x] = 1
-                if seen[y, x]:
-                    break
 
 
 @kernel

@@ -10,11 +10,12 @@ from ....contract.arrays import Floats, Mask
 from ....contract.cameras import Camera
 from ....presets.instant_qualities import InstantQuality
 from ...media.filling import spread
-from .edges import cuts, square
+from .edges import cut_size, cuts, square
 from .inpainting import DEPTH, Inpainter, at_depth, features_of
 from .layer import Layer
 from .margins import extended
 from .peeling import surface_behind
+from .sight import Sight
 from .viewpoints import Viewpoints
 
 _PEELS = 3
@@ -56,11 +57,12 @@ def revealed_layers(
     tucked = solid & pictured & (cv2.dilate(margin.astype(np.uint8), square(2)) > 0)  # so that no crack opens
     layers = [Layer(canvas, features[..., :3].copy(), nearness * np.float32(0.998), margin | tucked)]
     known, newest = on_canvas(clean) | margin, solid & (pictured | margin)
+    sight = Sight(canvas, views, cut_size(front.nearness.shape))
     for peel in range(_PEELS):
+        sight.add(nearness, solid)
         near_side, far_side = cuts(nearness, solid)
         seeds = far_side & (cv2.dilate((near_side & newest).astype(np.uint8), square(1)) > 0)
-        nearness, origins, newest = surface_behind(nearness, seeds, solid, canvas, views.extremes)
-        newest &= views.in_frame(canvas, nearness)
+        nearness, origins, newest = surface_behind(nearness, seeds, solid, canvas, views.poses[:, :3, 3], sight)
         if not newest.any():
             break
         guess = _taken(_cleaned(features, known, seeds, rim), origins)

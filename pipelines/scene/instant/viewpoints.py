@@ -52,13 +52,6 @@ class Viewpoints:
         poses = (chosen[:, None] @ steps).reshape(-1, 4, 4)
         return Viewpoints(poses, (lens.width / 2 / lens.fx, lens.height / 2 / lens.fy))
 
-    @property
-    def extremes(self) -> Floats:
-        """(n, 3): the positions that lie farthest in some direction, which see the most behind an edge."""
-        positions = self.poses[:, :3, 3]
-        directions = np.array([(x, y, z) for x in (-1, 0, 1) for y in (-1, 0, 1) for z in (-0.3, 0.3)])
-        return positions[np.unique((positions @ directions.T).argmax(0))].astype(np.float32)
-
     def margins(self, lens: Camera, farthest: float, nearest: float) -> tuple[int, int, int, int]:
         """Pixels left, right, above and below the picture that come into view at this range of nearness."""
         corners = np.array([(x, y, 1) for x in (-1, 1) for y in (-1, 1)]) * (*self.half_view, 1)

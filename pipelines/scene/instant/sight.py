@@ -1,0 +1,89 @@
+"""Which parts of a hidden surface some viewpoint sees past the surfaces before it."""
+
+import cv2
+import numpy as np
+
+from ....contract.arrays import Floats, Mask
+from ....contract.cameras import Camera
+from ...kernels import inlined, kernel
+from ...threads import on_all_cores
+from .edges import square
+from .layer import ray_slopes
+from .viewpoints import Viewpoints
+
+_SIZE = 200  # pixels along each view's long side
+_SLACK = 3  # of those pixels: what a gap sweeps over between two viewpoints
+
+
+class Sight:
+    """A small depth buffer for each viewpoint. Surfaces are maps of nearness on the canvas."""
+
+    def __init__(self, canvas: Camera, views: Viewpoints, cut: float) -> None:
+        """A surface parts where its nearness steps by `cut` between two pixels."""
+        focal = _SIZE / 2 / max(views.half_view)
+        width, height = (int(2 * focal * half) + 2 * _SLACK for half in views.half_view)
+        self._step = max(int(canvas.fx / focal), 1)
+        lens = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
+        self._cameras = (lens @ np.linalg.inv(views.poses)[:, :3]).astype(np.float32)
+        self._buffers = np.zeros((len(views.poses), height, width), np.float32)
+        self._slopes = [each.ravel()[:: self._step].copy() for each in ray_slopes(canvas)]
+        self._cut = cut + 0.004 * self._step
+
+    def add(self, nearness: Floats, present: Mask) -> None:
+        samples = self._sampled(np.where(present, nearness, np.float32(0)))
+        on_all_cores(_draw, samples, *self._slopes, self._cameras, self._cut, self._buffers)
+
+    def sees(self, nearness: Floats, present: Mask) -> Mask:
+        seen = np.zeros((len(self._slopes[1]), len(self._slopes[0])), np.uint8)
+        samples = self._sampled(cv2.dilate(np.where(present, nearness, np.float32(0)), square(self._step // 2)))
+        on_all_cores(_look, samples, *self._slopes, self._cameras, self._buffers, seen)
+        seen = cv2.dilate(seen, square(_SLACK)).repeat(self._step, 0).repeat(self._step, 1)
+        return present & (seen[: len(present), : present.shape[1]] > 0)
+
+    def _sampled(self, values: Floats) -> Floats:
+        return values[:: self._step, :: self._step].copy()
+
+
+@inlined
+def _projected(camera: Floats, across: float, down: float, nearness: float) -> tuple[float, float, float]:
+    """The pixel, and the nearness there."""
+    x = camera[0, 0] * across + camera[0, 1] * down + camera[0, 2] + camera[0, 3] * nearness
+    y = camera[1, 0] * across + camera[1, 1] * down + camera[1, 2] + camera[1, 3] * nearness
+    z = max(camera[2, 0] * across + camera[2, 1] * down + camera[2, 2] + camera[2, 3] * nearness, 0.01)
+    return x / z, y / z, nearness / z
+
+
+@kernel
+def _draw(
+    part: int, parts: int, nearness: Floats, across: Floats, down: Floats, cameras: Floats, cut: float, buffers: Floats
+) -> None:
+    """Each square of four samples on one surface covers the pixels within its bounds."""
+    height, width = buffers.shape[1:]
+    for view in range(part, len(cameras), parts):
+        for y in range(len(down) - 1):
+            for x in range(len(across) - 1):
+                corners = nearness[y, x], nearness[y, x + 1], nearness[y + 1, x], nearness[y + 1, x + 1]
+                if min(corners) == 0 or max(corners) - min(corners) > cut:
+                    continue
+                left, right, top, bottom, nearest = 1e9, -1e9, 1e9, -1e9, 0.0
+                for k in range(4):
+                    u, v, near = _projected(cameras[view], across[x + k % 2], down[y + k // 2], corners[k])
+                    left, right, top, bottom = min(left, u), max(right, u), min(top, v), max(bottom, v)
+                    nearest = max(nearest, near)
+                for j in range(max(int(top + 0.5), 0), min(int(bottom + 0.5), height)):
+                    for i in range(max(int(left + 0.5), 0), min(int(right + 0.5), width)):
+                        buffers[view, j, i] = max(buffers[view, j, i], nearest)
+
+
+@kernel
+def _look(
+    part: int, parts: int, nearness: Floats, across: Floats, down: Floats, cameras: Floats, buffers: Floats, seen: Mask
+) -> None:
+    height, width = buffers.shape[1:]
+    for y in range(part, len(down), parts):
+        for x in range(len(across)):
+            for view in range(len(cameras) if nearness[y, x] > 0 else 0):
+                u, v, near = _projected(cameras[view], across[x], down[y], nearness[y, x])
+                if 0 <= u < width and 0 <= v < height and near > buffers[view, int(v), int(u)]:
+                    seen[y, x] = 1
+                    break
