@@ -55,13 +55,23 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("run", help="run saved requests")
     command.add_argument("jobs", nargs="+", type=Path, metavar="JOB.json")
     command.set_defaults(command=_run_files)
-    command = commands.add_parser("models", help="list the models")
-    command.add_argument("--download", action="store_true", help="fetch those that are missing")
-    command.set_defaults(command=_models)
+    _add_models(commands.add_parser("models", help="list, describe and download the models"))
     commands.add_parser("presets", help="list the camera moves").set_defaults(command=_presets)
     commands.add_parser("doctor", help="check this installation, and compile its kernels").set_defaults(command=_doctor)
     commands.add_parser("serve", help="serve the add-on, which starts this itself").set_defaults(command=_serve)
     return parser
+
+
+def _add_models(command: argparse.ArgumentParser) -> None:
+    command.add_argument("names", nargs="*", metavar="NAME", help="as listed, or `directors` for all of those")
+    action = command.add_mutually_exclusive_group()
+    action.add_argument("--download", action="store_true", help="fetch them; without names, the small default ones")
+    action.add_argument("--from", dest="path", type=Path, metavar="PATH", help="use your own folder or file")
+    action.add_argument("--forget", action="store_true", help="stop using your own copy; no file is deleted")
+    command.add_argument("--file", default="", metavar="NAME", help="the file to download, where that is in doubt")
+    command.add_argument("--accept-terms", action="store_true", help="download without being asked about the terms")
+    command.add_argument("--json", action="store_true", help="print progress and each model's state as JSON lines")
+    command.set_defaults(command=_models)
 
 
 def _add_options(command: argparse.ArgumentParser, kind: type[Request]) -> None:
@@ -98,11 +108,9 @@ def _run_files(parsed: argparse.Namespace) -> int:
 
 
 def _models(parsed: argparse.Namespace) -> None:
-    from .listings import download_models, list_models
+    from .model_command import manage_models
 
-    if parsed.download:
-        download_models()
-    list_models()
+    manage_models(parsed)
 
 
 def _presets(_: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 """What `splatween models` and `splatween presets` print."""
 
-from ..contract.errors import SplatweenError
+from collections.abc import Sequence
+
 from ..presets import folders
 from ..presets.camera_moves import camera_moves
 from ..presets.models import Model, models
@@ -12,26 +13,36 @@ def list_presets() -> None:
 
 
 def list_models() -> None:
+    rows = [
+        (each.name, state_of(each), each.size, each.memory, _licence(each), each.purpose) for each in models().values()
+    ]
+    _print_table([("NAME", "STATE", "SIZE", "NEEDS", "LICENCE", "FOR"), *rows])
+    print("\n* limits commercial use. `splatween models NAME` shows a model's source and terms; --download fetches it.")
+
+
+def describe_models(listed: Sequence[Model]) -> None:
+    for model in listed:
+        print(f"{model.title} ({model.name}), for {model.purpose}")
+        print(f"  {state_of(model).capitalize()}. About {model.size}. Needs {model.memory}.")
+        print(f"  {model.terms}")
+        print(f"  Source and full terms: {model.page}" if model.page else "  It ships with Splatween.")
+        if model.packages:
+            print(f"  Its makers' code is installed with it: {', '.join(model.packages)}")
+
+
+def state_of(model: Model) -> str:
     from ..pipelines.models import hub
+    from ..pipelines.models.packages import absent_packages
 
-    def state(model: Model) -> str:
-        return "built in" if not model.repository else "downloaded" if hub.cached(model) else "missing"
+    if not model.repository:
+        return "built in"
+    if hub.cached(model) is None or absent_packages(model):
+        return "missing"
+    return "own copy" if hub.chosen(model) else "downloaded"
 
-    rows = [(each.title, state(each), f"{each.megabytes} MB", each.licence, each.purpose) for each in models().values()]
-    _print_table(rows)
 
-
-def download_models() -> None:
-    from ..pipelines.models import hub
-
-    for model in models().values():
-        if model.repository and not hub.cached(model):
-            try:
-                hub.download(model)
-            except SplatweenError as error:
-                if not model.optional:
-                    raise
-                print(f"{error.message} Splatween works without it.")
+def _licence(model: Model) -> str:
+    return model.licence + " *" * bool(model.limits)
 
 
 def _print_table(rows: list[tuple[str, ...]]) -> None:

@@ -1,24 +1,30 @@
 """Failures, as the artist reads them: what happened, and what to do about it."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class SplatweenError(Exception):
     kind = "failure"
     exit_status = 1
 
-    def __init__(self, message: str, remedy: str = "") -> None:
+    def __init__(self, message: str, remedy: str = "", offers: Sequence[Sequence[str]] = ()) -> None:
+        """`offers` are downloads that would mend it: each a model's name, and perhaps one of its files."""
         super().__init__(message, remedy)
-        self.message, self.remedy = message, remedy
+        self.message, self.remedy, self.offers = message, remedy, [list(each) for each in offers]
 
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}".strip()
 
-    def to_data(self) -> dict[str, str]:
-        return {"kind": self.kind, "message": self.message, "remedy": self.remedy}
+    def to_data(self) -> dict[str, Any]:
+        return {"kind": self.kind, "message": self.message, "remedy": self.remedy, "offers": self.offers}
 
     @staticmethod
-    def from_data(data: dict[str, str]) -> "SplatweenError":
+    def from_data(data: dict[str, Any]) -> "SplatweenError":
         kinds = {each.kind: each for each in (InputError, Cancelled)}
-        return kinds.get(data["kind"], SplatweenError)(data["message"], data["remedy"])
+        error = kinds.get(data["kind"], SplatweenError)(data["message"], data["remedy"])
+        error.offers = data.get("offers", [])
+        return error
 
 
 class InputError(SplatweenError):

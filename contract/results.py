@@ -9,20 +9,27 @@ from .errors import InputError
 from .request import FORMAT_VERSION
 
 REPORT, PREVIEW, SCENE, CAMERAS, MORPH = "report.json", "preview.mp4", "scene.ply", "cameras.json", "morph.glb"
-RESULT_FILES = (REPORT, PREVIEW, SCENE, CAMERAS, MORPH)
+VIDEO = "video.mp4"  # what a director filmed
+RESULT_FILES = (REPORT, PREVIEW, SCENE, CAMERAS, MORPH, VIDEO)
 FRAME_RATE = 24  # of previews, and of the cameras along a path
 
 
 @dataclass
 class Report:
     request: dict[str, Any]
-    models: list[dict[str, str]] = field(default_factory=list)
+    models: list[dict[str, Any]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
     figures: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def limits(self) -> list[str]:
+        """What its models' licences say against commercial use."""
+        return [f"{each['name']}: {each['limits']}" for each in self.models if each.get("limits")]
+
     def to_text(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n"
+        data = {"format_version": FORMAT_VERSION, **asdict(self), "limits_commercial_use": bool(self.limits)}
+        return json.dumps(data, indent=2) + "\n"
 
     @staticmethod
     def read(folder: Path) -> "Report":

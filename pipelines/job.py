@@ -23,15 +23,24 @@ class Job:
         self.seconds: dict[str, float] = {}
         self.figures: dict[str, Any] = {}  # for the report: JSON values
         self.warnings: list[str] = []
-        self.models: dict[str, dict[str, str]] = {}
+        self.models: dict[str, dict[str, Any]] = {}
         self._listener, self._cancelled = listener, cancelled
         self._costs: dict[str, float] = {}
         self._stage, self._fraction, self._nested_seconds = "", 0.0, 0.0
-        self._ready = False
+        self._span, self._ready = (0.0, 1.0), False
 
     def expect(self, costs: dict[str, float]) -> None:
         """The stages to come, in order, with their rough cost: the overall fraction comes from these."""
         self._costs = costs
+
+    @contextmanager
+    def part(self, start: float, end: float) -> Iterator[None]:
+        """For a pipeline within another: the stages that it expects span only this much of the overall fraction."""
+        outer, self._span = (self._span, self._costs), (start, end)
+        try:
+            yield
+        finally:
+            self._span, self._costs = outer
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -53,7 +62,8 @@ class Job:
             raise Cancelled
         if self._stage in self._costs:
             costs, index = list(self._costs.values()), list(self._costs).index(self._stage)
-            self._fraction = max(self._fraction, (sum(costs[:index]) + fraction * costs[index]) / sum(costs))
+            (start, end), share = self._span, (sum(costs[:index]) + fraction * costs[index]) / sum(costs)
+            self._fraction = max(self._fraction, start + (end - start) * share)
         self._listener(Status("ready" if self._ready else "running", self._stage, float(fraction), self._fraction))
 
     def steps(self, items: Sequence[Item], start: float = 0, end: float = 1) -> Iterator[Item]:
@@ -71,24 +81,34 @@ class Job:
             self.warnings.append(text)
 
     def weights(self, name: str) -> Path:
-        """The folder of a catalogue model, downloaded if need be. Its `.name` is the revision, for cache keys."""
+        """A catalogue model's folder, or its one file. Only the small, free ones are downloaded if need be."""
         model = models()[name]
-        if (folder := hub.cached(model)) is None:
+        if (path := hub.cached(model)) is None:
+            if not model.automatic:
+                raise hub.missing([model])
             with self.stage(f"Downloading {model.title}"):
-                folder = hub.download(model)
-        self.credit(name, folder.name)
-        return folder
+                path = hub.download(model, self.advance)
+        self.credit(name, hub.revision(model, path))
+        return path
 
     def credit(self, name: str, revision: str = "") -> None:
         model = models()[name]
-        self.models[name] = {"name": model.repository or model.title, "licence": model.licence, "revision": revision}
+        self.models[name] = {
+            "id": name,
+            "name": model.repository or model.title,
+            "licence": model.licence,
+            "revision": revision,
+            "limits_commercial_use": bool(model.limits),
+            "limits": model.limits,
+        }
 
     def cached(self, name: str, inputs: Any, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """The arrays and plain values that `compute` gives, made once for these inputs (see `cache.fingerprint`).
 
         The warnings, figures and models that it reports are reported again when the entry is used.
         """
-        key = cache.fingerprint((name, inputs))
+        own_models = sorted(each["revision"] for each in self.models.values() if each["revision"].startswith(hub.OWN))
+        key = cache.fingerprint((name, inputs, own_models))  # their folders' names tell nothing of what they hold
         if (values := cache.load(key)) is not None:
             self._note(*json.loads(values.pop("_notes")))
             return values
@@ -103,7 +123,7 @@ class Job:
         cache.store(key, values | {"_notes": json.dumps(notes)})
         return values
 
-    def _note(self, warnings: list[str], figures: dict[str, Any], used: dict[str, dict[str, str]]) -> None:
+    def _note(self, warnings: list[str], figures: dict[str, Any], used: dict[str, dict[str, Any]]) -> None:
         for text in warnings:
             self.warn(text)
         self.figures |= figures

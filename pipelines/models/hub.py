@@ -1,42 +1,128 @@
-"""Finds weights in Hugging Face's cache, and downloads them. Does not import torch."""
+"""Finds weights in Hugging Face's cache or where the user keeps them, and downloads them. Does not import torch."""
 
+import errno
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import huggingface_hub
 
 from ...contract.errors import SplatweenError
 from ...presets import folders
-from ...presets.models import Model
+from ...presets.models import Model, models
+from . import model_files
+from .transfer import storage_of, transfer
 
-FILES = ("config.json", "model.safetensors")
+OWN = "own-"  # starts the revision of a copy that the user chose
 
 
 def cached(model: Model) -> Path | None:
-    """The folder of a complete download, which is named after its revision."""
-    found = [huggingface_hub.try_to_load_from_cache(model.repository, name) for name in FILES]
-    return Path(str(found[0])).parent if all(isinstance(each, str) for each in found) else None
+    """The folder of a whole copy, or the model's one file. A download's folder is named after its revision."""
+    if (path := chosen(model)) is not None:
+        whole = path.is_file() if model.single else not model_files.lacking(model, model_files.names_in(path))
+        return path if whole else None
+    snapshots = (storage_of(model) / "snapshots").glob("[!.]*") if model.repository else []
+    for snapshot in sorted(snapshots, key=lambda each: -each.stat().st_mtime):
+        names = model_files.names_in(snapshot)
+        if model.single and len(found := model_files.matching(model, names)) == 1:
+            return snapshot / found[0]
+        if not model.single and not model_files.lacking(model, names):
+            return snapshot
+    return None
 
 
-def download(model: Model) -> Path:
+def revision(model: Model, path: Path) -> str:
+    """Changes when the weights do."""
+    if chosen(model) is None:
+        return path.relative_to(storage_of(model) / "snapshots").parts[0] if model.single else path.name
+    files = (
+        [path] if model.single else [path / each for each in model_files.eligible(model, model_files.names_in(path))]
+    )
+    marks = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return OWN + hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
+
+
+def require(names: Iterable[str]) -> None:
+    if absent := [models()[name] for name in names if cached(models()[name]) is None]:
+        raise missing(absent)
+
+
+def missing(absent: Sequence[Model]) -> SplatweenError:
+    def described(model: Model) -> str:
+        return f"{model.title} ({f'no longer at {path}' if (path := chosen(model)) else model.size})"
+
+    return SplatweenError(
+        f"This job needs {' and '.join(map(described, absent))}.",
+        f"Run `splatween models --download {' '.join(model.name for model in absent)}`.",
+        [(model.name,) for model in absent],
+    )
+
+
+def download(model: Model, advance: Callable[[float], None] = lambda _: None, file: str = "") -> Path:
+    """`file` picks a one-file model from its repository, where the words in the names do not."""
     try:
-        return Path(huggingface_hub.snapshot_download(model.repository, allow_patterns=list(FILES)))
+        path = transfer(model, file, advance)
+    except (SplatweenError, BrokenPipeError):
+        raise
     except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the system's
-        if huggingface_hub.is_offline_mode():
-            raise SplatweenError(
-                f"{model.title} is not on this computer, and downloads are turned off.",
-                "In Blender, turn on Preferences > System > Allow Online Access; elsewhere, unset HF_HUB_OFFLINE.",
-            ) from error
-        _refusal(model).parent.mkdir(parents=True, exist_ok=True)
-        _refusal(model).write_text(str(error), "utf-8")
-        raise SplatweenError(
-            f"{model.title} could not be downloaded ({str(error).strip().splitlines()[0]}).",
-            "Check the connection and the free disk space, then run `splatween models --download`.",
-        ) from error
+        raise _explained(model, error) from error
+    if file:
+        choose(model, path)
+    else:
+        forget(model)
+    return path
 
 
 def worth_trying(model: Model) -> bool:
     """An optional model is tried once, so that one that cannot be had never slows later runs."""
     return not model.optional or not _refusal(model).exists()
+
+
+def chosen(model: Model) -> Path | None:
+    return Path(os.fsdecode(_choice(model).read_bytes())) if _choice(model).is_file() else None
+
+
+def choose(model: Model, path: Path) -> None:
+    """Uses the copy at `path` from now on, where it lies."""
+    _write(_choice(model), os.fsencode(model_files.located(model, path.expanduser().absolute())))
+
+
+def forget(model: Model) -> None:
+    _choice(model).unlink(missing_ok=True)
+
+
+def _explained(model: Model, error: Exception) -> SplatweenError:
+    if huggingface_hub.is_offline_mode():
+        return SplatweenError(
+            f"{model.title} is not on this computer, and downloads are turned off.",
+            "In Blender, turn on Preferences > System > Allow Online Access; elsewhere, unset HF_HUB_OFFLINE.",
+        )
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return SplatweenError(
+            f"{model.title} does not fit on the disk: {error.strerror}.",
+            "Free some space, or move the cache by HF_HOME.",
+        )
+    if model.optional:
+        _write(_refusal(model), ascii(error).encode())
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    remedies = {
+        401: f"Sign in with `hf auth login`, or correct HF_TOKEN, and check that you can open {model.page}",
+        403: f"Accept its terms or ask for access at {model.page}",
+        404: "Give your own copy with --from, or update Splatween.",
+    }
+    cause = f"the hub answered {status}" if status else (str(error).strip() or type(error).__name__).splitlines()[0]
+    again = f"Check the connection, then run `splatween models --download {model.name}`, which goes on from there."
+    return SplatweenError(f"{model.title} could not be downloaded ({cause}).", remedies.get(status, again))
+
+
+def _write(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+
+
+def _choice(model: Model) -> Path:
+    return folders.home() / "models" / f"{model.name}.txt"
 
 
 def _refusal(model: Model) -> Path:

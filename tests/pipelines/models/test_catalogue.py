@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+import socket
 import sys
 from types import SimpleNamespace
 
@@ -35,9 +36,20 @@ PIPELINE = [
 
 @pytest.fixture
 def remote(tmp_path, monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def only_loopback(host, *others, **named):
+        return resolve(host, *others, **named) if host == "127.0.0.1" else pytest.fail(f"A test asked for {host}")
+
+    monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
     with serving() as (mock, address):
         settings = {"ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": False}
-        settings |= {"HF_HUB_DISABLE_IMPLICIT_TOKEN": True, "DOWNLOAD_CHUNK_SIZE": 100}
+        settings |= {
+            "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+            "HF_HUB_DISABLE_TELEMETRY": True,
+            "DOWNLOAD_CHUNK_SIZE": 100,
+        }
+        settings["HUGGINGFACE_CO_URL_TEMPLATE"] = address + "/{repo_id}/resolve/{revision}/{filename}"
         for name, value in settings.items():
             monkeypatch.setattr(constants, name, value)
         monkeypatch.setattr(file_download, "time", SimpleNamespace(sleep=lambda _: None))

@@ -1,0 +1,56 @@
+"""DimensionX's directors, and the quality levels of what diffusion models make."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from .tables import BUILT_IN, read_tables
+
+TIME = "time"  # the T-Director, which moves the subject; the others move the camera
+
+
+@dataclass(frozen=True)
+class Director:
+    name: str
+    repository: str
+    phrase: str  # what the camera does, for the prompt
+    words: Sequence[str] = ()
+    not_words: Sequence[str] = ()
+    motion: str = ""  # as in a camera move
+    amount: float = 0
+
+    @property
+    def purpose(self) -> str:
+        return f"a camera that {self.phrase}" if self.motion else "a moving subject (the T-Director)"
+
+    @property
+    def mirrored(self) -> "Director":
+        """The one that does the same in a mirror."""
+        kind, _, side = self.name.partition("-")
+        other = {"left": "right", "right": "left"}.get(side)
+        return directors()[f"{kind}-{other}"] if other else self
+
+
+@dataclass(frozen=True)
+class DirectorQuality:
+    name: str
+    steps: int  # must divide the scheduler's 1000
+    caching: float  # a step reuses the last one's work while its first block changes less than this; 0 never does
+    exact: bool  # offloads the weights sooner than round them to 8 bits
+    bridge_frames: int  # from one picture to the next, counting both
+    bridge_steps: int
+    detail_size: int  # the picture's long side, for what the scene keeps of it
+    detail_splats: int
+    detail_steps: int  # for each picture
+    shape_steps: int
+    shape_grid: int  # cells along each side of a generated shape's box
+
+
+@cache
+def directors() -> dict[str, Director]:
+    return read_tables(BUILT_IN / "directors.toml", Director)
+
+
+@cache
+def director_qualities() -> dict[str, DirectorQuality]:
+    return read_tables(BUILT_IN / "director_qualities.toml", DirectorQuality)
