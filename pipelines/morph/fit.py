@@ -7,7 +7,7 @@ from functools import partial
 from ..job import Job
 from ..threads import side_by_side
 from .deformation import Deformation, Pulls, Skeleton, Stance
-from .functional_maps import grown_from_the_middle, zoomed_out
+from .functional_maps import grown_from_the_middle, nearest_alike, zoomed_out
 from .matching import Matcher, Matches
 from .pins import Anchors
 from .relaxing import relaxed
@@ -35,30 +35,36 @@ class Fitter:
         self._anchors, self._stiffness, self._source = anchors, stiffness, matcher.source.shape
 
     def fit(self, previous: Fit | None) -> Fit:
+        best = self.roughly(previous)
+        stance = self._polished(best.stance())
+        return Fit(stance, self._target.misfit(stance), best.strain(), self._matcher.likeness_at(stance.points))
+
+    def roughly(self, previous: Fit | None) -> Deformation:
         """Tries several starts, since no one way of matching is always right, and goes on with the best."""
         best = min(side_by_side(lambda start: start(), self._starts(previous)), key=self._cost)
         for stage in self._target.settling:
             self._job.advance(0)
             self._run(best, stage, None)
-        stance = self._polished(best.stance())
-        return Fit(stance, self._target.misfit(stance), best.strain(), self._matcher.likeness_at(stance.points))
+        return best
 
     def _starts(self, previous: Fit | None) -> list[Callable[[], Deformation]]:
         matcher, source = self._matcher, self._source
         plain = matcher.by_features()
         motion = matcher.overall_motion(plain, source.proxy.points)
-        moved = motion(source.proxy.points), source.normals @ motion.rotation.T
-        starts = [lambda: self._search(plain if source.flat else matcher.near(*moved, _FAR), leap=not source.flat)]
-        for refined in () if source.flat else (zoomed_out, grown_from_the_middle):
-            starts.append(lambda refined=refined: self._search(refined(matcher, matcher.nearness(*moved, _FAR)), True))
+        nearness = matcher.nearness(motion(source.proxy.points), source.normals @ motion.rotation.T, _FAR)
+        ways = (
+            (nearest_alike, grown_from_the_middle)
+            if source.flat
+            else (nearest_alike, zoomed_out, grown_from_the_middle)
+        )
+        starts = [partial(self._search, partial(way, matcher, nearness)) for way in ways]
         return [*starts, partial(self._go_on, previous.stance, plain)] if previous else starts
 
-    def _search(self, matches: Matches, leap: bool) -> Deformation:
-        matcher = self._matcher
+    def _search(self, matching: Callable[[], Matches]) -> Deformation:
+        matcher, matches = self._matcher, matching()
         deformation = Deformation(self._skeleton, matcher.overall_motion(matches, self._source.proxy.points))
-        if leap:
-            goals = matcher.target.graph.points[matches.target]
-            deformation.follow(Pulls(matcher.source.index[matches.source], goals, matches.weights))
+        goals = matcher.target.graph.points[matches.target]
+        deformation.follow(Pulls(matcher.source.index[matches.source], goals, matches.weights))
         for number, stage in enumerate(self._target.searching):
             self._run(deformation, stage, matches if number < 2 else None)
         return deformation
@@ -89,7 +95,11 @@ class Fitter:
         deformation.rescale()
 
     def _cost(self, deformation: Deformation) -> float:
-        return self._target.misfit(deformation.stance()) + _STRAIN_COST * deformation.strain()
+        stance = deformation.stance()
+        unlike = (
+            -self._matcher.likeness_at(stance.points) if self._source.flat else 0
+        )  # an outline alone says too little
+        return self._target.misfit(stance) + _STRAIN_COST * deformation.strain() + unlike
 
     def _polished(self, stance: Stance) -> Stance:
         proxy = self._source.proxy
@@ -98,5 +108,5 @@ class Fitter:
             for _ in range(stage.steps):
                 self._job.advance(0)
                 pulls = [*self._target.pulls(stance, stage), self._anchors.pulls(stance)]
-                stance = relaxed(proxy, stance, pulls, stage.stiffness * self._stiffness)
+                stance = relaxed(proxy, stance, pulls, stage.stiffness * self._stiffness, stage.yielding)
         return stance

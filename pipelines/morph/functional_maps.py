@@ -12,6 +12,11 @@ _CORE_SHARES = (0.35, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 1, 1, 1)  # of each sh
 _AGREEMENT = 80  # the weight of distances along the surface, in a score
 
 
+def nearest_alike(matcher: Matcher, nearness: Floats) -> Matches:
+    """With no refinement, which suits parts that are not joined alike in both shapes."""
+    return matcher.best(SHARPNESS * matcher.likeness + nearness)
+
+
 def zoomed_out(matcher: Matcher, nearness: Floats) -> Matches:
     """Two-way ZoomOut: orthogonal functional maps of rising size, each fitted to the matches of the one before.
 
@@ -32,7 +37,7 @@ def zoomed_out(matcher: Matcher, nearness: Floats) -> Matches:
 def grown_from_the_middle(matcher: Matcher, nearness: Floats) -> Matches:
     """Matches spread from the trunk along the limbs, so each limb finds the one that grows from the same place."""
     own, other = (_remoteness(each) for each in (matcher.source, matcher.target))
-    matches = matcher.best(SHARPNESS * matcher.likeness + nearness)
+    matches = nearest_alike(matcher, nearness)
     for number, (share, width) in enumerate(zip(_CORE_SHARES, np.geomspace(0.25, 0.08, 10), strict=True)):
         inner = np.maximum(own[matches.source], other[matches.target]) < share
         scores = 0.3 * (SHARPNESS * matcher.likeness + (1 - number / len(_CORE_SHARES)) ** 2 * nearness)

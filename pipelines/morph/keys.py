@@ -12,6 +12,7 @@ from ..media.pictures import read_picture
 from ..threads import side_by_side
 from .meshes.proxy import mesh_shape
 from .pictures.cutout import Cutout
+from .pictures.depths import relief_of
 from .pictures.inflate import inflate
 from .pictures.layers import whole
 from .pictures.matte import find_matte
@@ -32,7 +33,7 @@ def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> list[
     shapes: list[Shape] = []
     for path, picture, mask in job.steps(keys, 0.1):
         cutout = Cutout(picture, find_matte(picture, path.name, mask, job))
-        shapes.append(inflate(path.name, cutout, whole(cutout.working), None, quality))
+        shapes.append(inflate(path.name, cutout, whole(cutout.working), relief_of(cutout.working, job), quality))
     return shapes
 
 

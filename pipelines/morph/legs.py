@@ -1,7 +1,7 @@
 """Fits a shape to each key in turn. A leg is the way from one key to the next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,8 @@ from .meshes.proxy import MeshShape
 from .meshes.target import MeshTarget
 from .pictures.inflate import PictureShape
 from .pictures.target import PictureTarget
-from .pins import Anchors, Pinning
+from .pictures.unfolding import features_on, in_depth, layered
+from .pins import NO_ANCHORS, Anchors, Pinning
 from .rotations import UNMOVED, Similarity, local_rotations
 from .shape import Shape
 from .target import Target
@@ -51,7 +52,9 @@ class Leg:
     def stance(self, points: Floats, time: float) -> Stance:
         """Of the proxy at `points`, which are from about that time."""
         rotations = local_rotations(self.shape.proxy, points, self.inbetweens.rotations(time) @ self.start.rotations)
-        return Stance(points, rotations, (1 - time) * self.start.scale + time * self.end.scale)
+        rise = time * time * (3 - 2 * time)
+        depths = (1 - rise) * self.start.depths + rise * self.end.depths
+        return Stance(points, rotations, (1 - time) * self.start.scale + time * self.end.scale, depths)
 
     def posed(self, points: Floats, time: float, keep_volume: float) -> tuple[Floats, Floats]:
         """The full mesh's vertices and normals, in the result's space."""
@@ -63,8 +66,25 @@ class Route:
     def __init__(
         self, shapes: list[Shape], features: list[Features], request: MorphRequest, quality: MorphQuality, job: Job
     ) -> None:
-        self._shapes, self._features, self._request, self._quality, self._job = shapes, features, request, quality, job
+        self._shapes, self._features = list(shapes), list(features)
+        self._request, self._quality, self._job = request, quality, job
         self._samples = [Samples.of(shape, quality.match_points) for shape in shapes]
+
+    def unfolded(self) -> list[Shape]:
+        """The shapes, with the overlapping limbs parted in each picture that is to move."""
+        count, parted = len(self._shapes), {}
+        for source in range(count - (not self._request.loop) if self._request.chain == "restart" else 1):
+            later = [(source + 1) % count] if self._request.chain == "restart" else range(1, count)
+            key = max(later, key=lambda each: self._samples[each].distances.mean())  # the most open pose
+            shape, other = self._shapes[source], self._shapes[key]
+            if isinstance(shape, PictureShape) and isinstance(other, PictureShape):
+                matcher, fitter = self._fitter(key, source, NO_ANCHORS)
+                parted[source] = shape, layered(shape, other, matcher, fitter.roughly(None).stance(), self._quality)
+        for source, (shape, made) in parted.items():
+            if made is not shape:
+                self._shapes[source], self._features[source] = made, features_on(made, shape, self._features[source])
+                self._samples[source] = Samples.of(made, self._quality.match_points)
+        return self._shapes
 
     def legs(self, pinning: Pinning, kept: bool) -> list[Leg]:
         """`kept`: whether the keys stay where they stand."""
@@ -92,11 +112,18 @@ class Route:
         return legs
 
     def _fit(self, source: int, key: int, anchors: Anchors, previous: Fit | None) -> Fit:
+        shape, target, (matcher, fitter) = self._shapes[source], self._shapes[key], self._fitter(source, key, anchors)
+        fit = fitter.fit(previous)
+        if isinstance(shape, PictureShape) and isinstance(target, PictureShape):
+            return replace(fit, stance=in_depth(shape, target, matcher, fit.stance))
+        return fit
+
+    def _fitter(self, source: int, key: int, anchors: Anchors) -> tuple[Matcher, Fitter]:
         shape, own, other = self._shapes[source], self._samples[source], self._samples[key]
         matcher = Matcher(own, other, self._features[source], self._features[key], anchors)
         skeleton = Skeleton(shape.proxy, self._quality.nodes // (2 if shape.flat else 1))
         stiffness = 250 ** (self._request.stiffness - 0.5)
-        return Fitter(skeleton, matcher, _target(own, self._shapes[key]), anchors, stiffness, self._job).fit(previous)
+        return matcher, Fitter(skeleton, matcher, _target(own, self._shapes[key]), anchors, stiffness, self._job)
 
 
 def _target(samples: Samples, target: Shape) -> Target:

@@ -110,11 +110,13 @@ class Matcher:
             motion = rigid_fit(starts, ends, weights * trust(motion(starts) - ends, reach * size), scale, flat)
         return motion
 
-    def likeness_at(self, points: Floats) -> float:
-        """How alike the features are that lie together when the source's proxy is at `points`."""
+    def likenesses_at(self, points: Floats) -> Floats:
+        """How like each source sample is to what it lies on, when the proxy is at `points`."""
         nearest = Neighbours(self.target.graph.points).of(points[self.source.index])[1]
-        weights = self._masses[0] * self._seen[0] + 1e-12
-        return float(np.average(self.likeness[np.arange(len(nearest)), nearest], weights=weights))
+        return self.likeness[np.arange(len(nearest)), nearest]
+
+    def likeness_at(self, points: Floats) -> float:
+        return float(np.average(self.likenesses_at(points), weights=self._masses[0] * self._seen[0] + 1e-12))
 
     def _plan(self, scores: Floats, balance: float) -> Floats:
         """Sinkhorn's scaling of exp(scores). At a `balance` of one, every area of each shape must find its like."""

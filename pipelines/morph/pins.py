@@ -42,6 +42,9 @@ class Anchors:
         return falloff @ np.linalg.pinv(falloff[self.index], rcond=1e-4)
 
 
+NO_ANCHORS = Anchors(np.zeros(0, int), np.zeros((0, 3)), np.zeros((0, 3)))
+
+
 @dataclass(frozen=True, eq=False)
 class Pinning:
     """All of a request's pins, on the shape that is being moved."""
@@ -62,6 +65,9 @@ class Pinning:
     def on(self, shape: Shape, places: Floats) -> "Pinning":
         index = np.array([shape.nearest(place) for place in places], int)
         return Pinning(Anchors(index, places - shape.proxy.points[index], self.anchors.goals), self.keys)
+
+    def moved_to(self, shape: Shape, old: Shape) -> "Pinning":
+        return self.on(shape, self.anchors.places(Stance.at_rest(old.proxy)))
 
     @property
     def staying(self) -> Anchors:

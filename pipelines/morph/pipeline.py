@@ -46,7 +46,8 @@ def make_morph(request: MorphRequest, job: Job) -> Morph:
     with job.stage("Features"):
         features = [describe(shape, job) for shape in job.steps(shapes)]
     with job.stage("Fitting"):
-        legs = Route(shapes, features, request, quality, job).legs(pinning, kept)
+        route = Route(shapes, features, request, quality, job)
+        legs = route.legs(pinning.moved_to(route.unfolded()[0], shapes[0]), kept)
         warn_of_poor_matches(legs, features, job)
     with job.stage("Motion"):
         passages: list[Passage] = [leg.inbetweens for leg in legs]

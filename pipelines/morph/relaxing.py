@@ -11,19 +11,18 @@ from .deformation import Pulls, Stance, gathered, trust
 from .graph import Graph, factorised
 from .rotations import local_rotations, turned
 
-_YIELD_STRAIN = 0.03
 _STRETCH_LIMIT = 0.7  # the logarithm of the stretch at which an edge is twice as stiff
 _DAMPING = 1e-3
 _ROUNDS = 8
 
 
-def relaxed(proxy: Graph, stance: Stance, pulls: list[Pulls], stiffness: float) -> Stance:
+def relaxed(proxy: Graph, stance: Stance, pulls: list[Pulls], stiffness: float, yielding: float) -> Stance:
     metric, force = gathered(pulls, stance.points)
     spans, usual = proxy.spans(stance.points), np.median(proxy.lengths)
     strains = stance.scale * turned(stance.rotations[proxy.edges].mean(1), proxy.spans(proxy.points)) - spans
     stretch = np.linalg.norm(spans, axis=1) / (stance.scale * proxy.lengths)
     firmness = (1 + (np.log(stretch.clip(0.1, 10)) / _STRETCH_LIMIT) ** 4) * usual / proxy.lengths.clip(0.3 * usual)
-    firmness *= np.sqrt(trust(strains, _YIELD_STRAIN * usual * stance.scale))
+    firmness *= np.sqrt(trust(strains, yielding * usual * stance.scale))
     holds = stiffness * np.where(proxy.loose, 1e-3, firmness)
     load = force + proxy.incidence.T @ ((holds * ~proxy.loose)[:, None] * strains)
     springs = proxy.laplacian(holds) + sparse.identity(len(force)) * (_DAMPING / len(force))

@@ -15,6 +15,7 @@ class Stage:
     matches: float  # the strength of the feature matches; the target's own terms have `surface`
     surface: float
     steps: int = 2
+    yielding: float = 0.03  # in polishing, strain past this costs only linearly
     leap: bool = False  # whether it begins with the target's `leaps`
 
 

@@ -22,10 +22,12 @@ from ..neighbours import Neighbours
 from ..rotations import unit
 from ..shape import Shape, View
 from .cutout import HEIGHT, Cutout
+from .depths import clearance
 from .layers import Layer
-from .sheets import Sheet, sampled, triangulate
+from .sheets import sampled, triangulate
 from .textures import paint
 
+_FRINGE = 1.5  # pixels along an outline, tinged by the background, which the body's whole side would show
 _FORESHORTENING = 0.12  # a smaller change of apparent size comes from the pose, and only the rest from growing
 
 
@@ -41,6 +43,7 @@ class PictureShape(Shape):
     shown: Mask  # the points that no nearer layer hides
     middles: Floats  # z, halfway from front to back
     heights: Floats  # half the thickness
+    relief: Floats  # a map of the working crop's size
     patches: int
 
     def views(self) -> Iterator[View]:
@@ -54,7 +57,7 @@ class PictureShape(Shape):
         rest, now = self.proxy.smoothed(np.c_[self.proxy.areas, areas], 40).T
         growth = np.log(areas.sum() / self.proxy.areas.sum()) / 2
         scale = np.exp(growth - np.clip(growth, -_FORESHORTENING, _FORESHORTENING))
-        middles = scale * self.middles
+        middles = scale * self.middles + stance.depths
         heights = scale * self.heights * (np.exp(2 * growth) * rest / now).clip(0.6, 1.6) ** (keep_volume / 2)
         trials = np.array([0.6, 0.8, 1.0, 1.25, 1.6])
         surfaces = [self._surface(_both_sides(points, middles, heights * trial)) for trial in trials]
@@ -77,6 +80,9 @@ class PictureShape(Shape):
     def _surface(self, vertices: Floats) -> float:
         return float(np.linalg.norm(face_normals(vertices, self.mesh.faces), axis=1).sum())
 
+    def relief_at(self, points: Floats) -> Floats:
+        return sampled(self.relief, self.cutout.working.window.to_pixels(points))
+
     def located(self, place: Floats) -> Floats:
         return self.cutout.window.to_world(place[None] * self.cutout.alpha.shape[::-1])[0]
 
@@ -90,16 +96,10 @@ class PictureShape(Shape):
     @cached_property
     def outward(self) -> Floats:
         """(n, 3): the outline's normals, and zero within it."""
-        edges, sums = np.asarray(igl.boundary_facets(self.faces)[0]), np.zeros_like(self.proxy.points)
-        along = self.proxy.points[edges[:, 1]] - self.proxy.points[edges[:, 0]]
-        np.add.at(sums, edges, np.cross(along, [0, 0, 1])[:, None])
-        return unit(sums)
+        return _outward(self.proxy.points, self.faces)
 
 
-def inflate(
-    name: str, cutout: Cutout, layers: list[Layer], relief: Floats | None, quality: MorphQuality
-) -> PictureShape:
-    """`relief` is how near each pixel of the working crop is, in pixels."""
+def inflate(name: str, cutout: Cutout, layers: list[Layer], relief: Floats, quality: MorphQuality) -> PictureShape:
     crop = cutout.working
     spacing = float(np.sqrt(crop.mask.sum() / (0.4 * quality.proxy_points)))
     made = [(layer, sheet) for layer in layers if (sheet := triangulate(layer.alpha, spacing))]
@@ -119,17 +119,29 @@ def inflate(
         proxy = joined(proxy, np.c_[(joint + start).repeat(2), under.ravel()], loose=False)
     proxy = link_parts(proxy, spacing * crop.window.step)
 
-    middles, heights = _middles(sheets, relief) * crop.window.step, heights * crop.window.step
-    image, front, back = paint(cutout, layers, places)
+    middles, heights = sampled(relief, np.concatenate([sheet.pixels for sheet in sheets])), heights * crop.window.step
+    for (layer, sheet), start in zip(made[1:], starts[1:], strict=False):
+        own, over = np.zeros((2, len(rim)), bool)
+        own[start : start + len(sheet.pixels)] = True
+        over[own] = sampled(layer.joint * 1.0, sheet.pixels) == 0
+        middles += clearance(proxy, faces, middles, heights, own, over, 1 if layer.in_front else -1)
+    inset = min(_FRINGE * cutout.window.step, 0.3 * spacing * crop.window.step)
+    image, front, back = paint(
+        cutout, layers, np.split(proxy.points - inset * _outward(proxy.points, faces), starts[1:-1])
+    )
     vertices, closed = _both_sides(proxy.points, middles, heights), np.r_[faces, faces[:, ::-1] + len(rim)]
     material = Material("Picture", textures={"baseColorTexture": image}, unlit=True)
     mesh = Mesh((Part(vertices, closed, material, np.r_[front, back], normals=_normals(vertices, closed, rim)),))
     facing = np.tile([0.0, 0.0, 1.0], (len(rim), 1))
-    return PictureShape(name, mesh, proxy, facing, cutout, faces, rim, shown, middles, heights, quality.picture_patches)
+    return PictureShape(
+        name, mesh, proxy, facing, cutout, faces, rim, shown, middles, heights, relief, quality.picture_patches
+    )
 
 
-def _middles(sheets: list[Sheet], relief: Floats | None) -> Floats:
-    return np.zeros(sum(len(sheet.pixels) for sheet in sheets))
+def _outward(points: Floats, faces: Ints) -> Floats:
+    edges, sums = np.asarray(igl.boundary_facets(faces)[0]), np.zeros_like(points)
+    np.add.at(sums, edges, np.cross(points[edges[:, 1]] - points[edges[:, 0]], [0, 0, 1])[:, None])
+    return unit(sums)
 
 
 def _both_sides(points: Floats, middles: Floats, heights: Floats) -> Floats:

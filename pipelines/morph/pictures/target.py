@@ -17,14 +17,14 @@ _FLOW_REACH = 0.05  # flow is trusted once the fit looks no further than this
 
 class PictureTarget(Target):
     searching = (
-        Stage(0.03, 0.3, 1, 0),
-        Stage(0.03 / 3, 0.2, 1, 0.1),
-        Stage(0.004, 0.12, 1, 0.3),
-        Stage(0.004 / 2, 0.08, 1, 0.5),
-        Stage(0.004 / 3, 0.06, 1, 1),
+        Stage(3e-2, 0.3, 1, 0),
+        Stage(1e-2, 0.2, 1, 0.1),
+        Stage(4e-3, 0.12, 1, 0.3),
+        Stage(2e-3, 0.08, 1, 0.5),
+        Stage(1.3e-3, 0.06, 1, 1),
     )
-    settling = (Stage(0.001, 0.04, 0.5, 1, 3), Stage(0.001 * 0.6, 0.03, 0.3, 1, 3), Stage(0.001 * 0.4, 0.02, 0.2, 1, 3))
-    polishing = (Stage(3e-4, 0.02, 0, 1, 4), Stage(3e-4 / 2, 0.02, 0, 1, 4), Stage(3e-4 / 4, 0.015, 0, 1, 4))
+    settling = (Stage(1e-3, 0.04, 0.5, 1, 3), Stage(6e-4, 0.03, 0.3, 1, 3), Stage(4e-4, 0.02, 0.2, 1, 3))
+    polishing = (Stage(3e-4, 0.02, 0, 1, 3, 0.3), Stage(1.5e-4, 0.02, 0, 1, 3, 0.3), Stage(7e-5, 0.015, 0, 1, 3, 0.3))
 
     def __init__(self, source: PictureShape, target: PictureShape) -> None:
         self._source, self._crop, self._size = source, target.cutout.working, target.proxy.size

@@ -28,6 +28,9 @@ def paint(cutout: Cutout, layers: list[Layer], places: list[Floats]) -> tuple[Im
         own = _regridded(layer.alpha, working.window, sharp.window, sharp.alpha.shape)[box] > 0.5
         pure = shown & (sharp.alpha[box] > 0.9)  # the outline's own pixels are mixed with the background
         front = spread(sharp.colours[box], pure if pure.any() else sharp.alpha[box] >= 0)
+        if layer.beneath is not None and pure.any():  # another key's detail, in this one's light
+            beneath = _regridded(layer.beneath, working.window, sharp.window, sharp.alpha.shape)[box]
+            front = np.where(shown[..., None], front, beneath + spread(sharp.colours[box] - beneath, pure))
         tiles += [front, _back(front, own)]
         fronts.append(pixels - low + [left, 0])
         backs.append(fronts[-1] + [front.shape[1], 0])

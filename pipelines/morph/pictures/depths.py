@@ -1,0 +1,48 @@
+"""Where a picture's parts lie in depth."""
+
+import cv2
+import numpy as np
+
+from ....contract.arrays import Floats, Ints, Mask
+from ...job import Job
+from ...media.filling import spread
+from ...media.pictures import resized
+from ...media.triangles import rasterise
+from ...models.depth import estimate_depth
+from ..graph import Graph
+from .cutout import Crop
+from .sheets import sampled
+
+_TOKENS = 300
+_GAIN = 0.45  # of the subject's size, for a change of nearness as large as its median
+_DEEPEST = 0.2
+_GRID = 256  # pixels, of the z-buffer that finds what a limb must clear
+
+
+def relief_of(crop: Crop, job: Job) -> Floats:
+    """The z of the middle of the body at each pixel, in metres: the depth prior, less the roundness that inflating gives."""
+    size = float(np.sqrt(crop.mask.sum()))
+    nearness = resized(estimate_depth(crop.on_grey, job, tokens=(_TOKENS,)).nearness, *crop.mask.shape[::-1])
+    inside = cv2.distanceTransform(crop.mask.astype(np.uint8), cv2.DIST_L2, 3)
+    roundness = np.sqrt(np.minimum(inside / size, 0.1))
+    slope = max(np.polyfit(np.r_[roundness[crop.mask], 0], np.r_[nearness[crop.mask], nearness.mean()], 1)[0], 0)
+    level = (nearness - slope * roundness) / max(np.median(nearness[crop.mask]), 1e-3)
+    weights = (crop.mask * roundness**2).astype(np.float32)
+    sums, total = (
+        cv2.GaussianBlur(each.astype(np.float32), (0, 0), 0.05 * size) for each in (level * weights, weights)
+    )
+    level = spread(sums / np.maximum(total, 1e-12), crop.mask)
+    return _DEEPEST * np.tanh(_GAIN / _DEEPEST * (level - np.median(level[crop.mask]))) * size * crop.window.step
+
+
+def clearance(sheet: Graph, faces: Ints, middles: Floats, heights: Floats, limb: Mask, over: Mask, side: int) -> Floats:
+    """The least smooth shift in z of the `limb` that shows its points `over` the rest: in front, or at side -1 behind."""
+    low, span = sheet.points.min(0), np.ptp(sheet.points, axis=0).max()
+    screen = np.c_[((sheet.points - low) * (_GRID - 4) / span + 2)[:, :2], -side * middles - heights]
+    raster = rasterise(screen, faces[~limb[faces].any(1)], _GRID, _GRID)
+    tops = cv2.dilate(np.where(raster.covered, -raster.depth, -4 * span).astype(np.float32), np.ones((3, 3)))
+    needed = (sampled(tops, screen[:, :2]) - side * middles + 0.01 * sheet.size).clip(0) * over
+    shift = needed
+    for _ in range(12):
+        shift = np.maximum(sheet.smoothed(shift, 4) * limb, needed)
+    return side * shift
