@@ -13,7 +13,7 @@ from ...contract.arrays import Floats
 from ...contract.errors import SplatweenError
 
 PATCH = 14  # pixels a token, along each side
-_MEAN, _SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def fastest_precision() -> torch.dtype:
@@ -45,4 +45,4 @@ def network_input(colours: Floats, grid: tuple[int, int]) -> torch.Tensor:
     shrinking = colours.shape[0] > grid[0] * PATCH
     method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
     resized = cv2.resize(colours.astype(np.float32), (grid[1] * PATCH, grid[0] * PATCH), interpolation=method)
-    return torch.from_numpy((resized - _MEAN) / _SPREAD).permute(2, 0, 1)[None]
+    return torch.from_numpy((resized - MEAN) / SPREAD).permute(2, 0, 1)[None]
