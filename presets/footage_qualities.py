@@ -1,9 +1,14 @@
 """The quality levels of a scene from a video or photos."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from math import prod, sqrt
 
 from .tables import BUILT_IN, read_tables
+
+FEW, _MANY = 6, 48  # views
+MOST_TOKENS = 1200
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,19 @@ class FootageQuality:
     splats: int  # the budget
     steps: int
     degree: int  # of the spherical harmonics
+    perceptual: bool  # whether the loss has that term
+    detail_splats: int  # added for the picture that a generated video started from
+
+    def for_views(self, shapes: Sequence[tuple[int, ...]], has_depth: bool) -> "FootageQuality":
+        """Few pictures can carry few unknowns, and leave time for a closer look at each."""
+        few = len(shapes) < FEW
+        return replace(
+            self,
+            splats=min(self.splats, sum(map(prod, shapes)) // 2),
+            steps=min(self.steps, round(self.steps * sqrt(len(shapes) / _MANY))),
+            degree=self.degree if has_depth and not few else 0,
+            prior_tokens=MOST_TOKENS if few else self.prior_tokens,
+        )
 
 
 @cache

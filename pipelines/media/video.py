@@ -17,9 +17,11 @@ from ...contract.arrays import Bytes
 from ...contract.errors import InputError
 from ...contract.file_kinds import PICTURES, VIDEOS
 from ..threads import THREADS, side_by_side
-from .pictures import LEAST_SIDE, fitted_size, read_picture, resized
+from .pictures import LEAST_SIDE, fitted_size, read_picture
+from .video_colour import display_pixels
 
 MOST_FRAMES = 20_000  # eleven minutes at 30 frames a second
+_SHORTEST_FRAME = 0.001  # seconds
 
 
 class Frame(NamedTuple):
@@ -44,8 +46,7 @@ class Video:
         wanted, converter = set(numbers), VideoReformatter()
         for number, seconds, frame, size in self._decoded(long_side):
             if number in wanted:
-                pixels = resized(converter.reformat(frame, format="rgb24").to_ndarray(), *size)
-                yield Frame(number, seconds, _upright(pixels, frame))
+                yield Frame(number, seconds, _upright(display_pixels(frame, size, converter), frame))
                 wanted.remove(number)
             if not wanted:
                 return
@@ -64,10 +65,11 @@ class Video:
             size = fitted_size(width, height, long_side)
             if min(width, height) < LEAST_SIDE or max(size) > 6 * min(size):
                 raise InputError(f"{self.path} is too small or narrow to use: {width} x {height}.", "Use a larger one.")
-            codec.thread_type = "AUTO"
+            codec.thread_type, seconds = "AUTO", -np.inf
             for number, frame in enumerate(stream.container.decode(stream)):
                 _check_length(number + 1)
-                yield number, frame.time or 0.0, frame, size
+                seconds = max(frame.time or 0.0, seconds + _SHORTEST_FRAME)  # joined clips may start their clocks anew
+                yield number, seconds, frame, size
 
     @contextmanager
     def _stream(self) -> Iterator[Any]:

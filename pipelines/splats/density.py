@@ -12,18 +12,17 @@ from .table import CENTRE, LOG_SCALE, LOGIT, ROTATION
 
 FAINT = 0.03  # opacity
 SLIGHT = 0.25  # pixels' worth that a splat must add to at least one view
-MOST_SPLIT = 0.4  # of the splats, at a time
+MOST_SPLIT = 0.6  # of the splats that were seen, at a time
 _SPLIT_OFFSET, _SPLIT_LONG, _SPLIT_SHORT = 0.6, 0.62, 0.9  # in units of the parent's axes
 
 
-def renewed(population: Population, count: int, fields: int, room: Room) -> Population:
-    """Pruned, then split towards `count` splats, with neighbours in space next to each other and `fields` fields."""
+def renewed(population: Population, kept: Ints, count: int, fields: int) -> Population:
+    """Those `kept`, split towards `count` splats, with neighbours in space next to each other and `fields` fields."""
     rows, moments, uses = population
-    kept = useful(population, room)
     if len(kept) > count:
         kept = kept[np.argsort(-uses[kept, GREATEST_WEIGHT], kind="stable")[:count]]
     need = uses[kept, TOTAL_STRAIN] / np.sqrt(np.maximum(uses[kept, SIGHTINGS], 1))
-    parents = kept[np.argsort(-need, kind="stable")[: min(count - len(kept), int(MOST_SPLIT * len(kept)))]]
+    parents = kept[np.argsort(-need, kind="stable")[: min(count - len(kept), int(MOST_SPLIT * np.count_nonzero(need)))]]
     sides = np.zeros(len(rows), np.float32)
     sides[parents] = 1
     chosen, sides = np.concatenate([kept, parents]), np.concatenate([sides[kept], -sides[parents]])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...contract.arrays import Floats
+from ...contract.arrays import Floats, Ints
 from ...contract.cameras import Camera
 from ...contract.splats import Splats
 from .back_end import BackEnd, CpuBackEnd, Population
@@ -28,6 +28,7 @@ _HARMONICS_START = 0.35
 class Schedule:
     steps: int
     budget: int = 0  # prunes, and splits up to this many splats; 0 keeps the splats as they are, in their order
+    pruning: bool = True  # without it, splats that no view sees are kept
     degree: int = 0  # of the harmonics at the end; never below that of the starting splats
     coarse: float = 0.0  # the share of the steps, at the start, that see the views at half their size
     centre_pixels: float = 0.5  # the first steps' size; it falls to a thirtieth
@@ -65,6 +66,9 @@ def train(
     def settle(population: Population) -> None:
         back_end.set_population(population, room.widest(population.rows[:, CENTRE:LOG_SCALE]))
 
+    def kept(population: Population) -> Ints:
+        return useful(population, room) if schedule.pruning else np.arange(len(population.rows))
+
     population = _population_of(start)
     fields = population.rows.shape[1]
     settle(population)
@@ -79,7 +83,7 @@ def train(
         if step in renewals:
             count, fields = renewals[step]
             population = back_end.population()
-            settle(renewed(population, count, fields, room) if count else _widened(population, fields))
+            settle(renewed(population, kept(population), count, fields) if count else _widened(population, fields))
         if step in (0, coarse_steps):
             sized = [view.halved() if step < coarse_steps else view for view in views]
             targets = [back_end.target(view) for view in sized]
@@ -101,7 +105,7 @@ def train(
             correction.descend(gradients.pose, by_exposure, schedule.pose_pixels * slowing, schedule.exposure_rate)
     population = back_end.population()
     pruning = schedule.budget and schedule.steps - max(renewals, default=0) >= a_round
-    rows = population.rows[useful(population, room)] if pruning else population.rows
+    rows = population.rows[kept(population)] if pruning else population.rows
     return Trained(splats_of(rows), [correction.camera for correction in corrections])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from ....contract.arrays import Floats, Ints
@@ -17,6 +18,8 @@ from .tracks import Tracks, follow
 _FEWEST_TRACKS = 12  # from one frame to the next
 _LEAST_GAIN = 1.6  # how many times better than a turn on the spot a moving camera must explain the tracks
 _LEAST_PARALLAX = 0.35 * PIXEL
+_LEAST_RELIEF = 1.0 * PIXEL
+_LEAST_TRAVEL = 0.04  # of the distance to the nearest things
 _LEAST_TURN = np.radians(1)
 _LOOSE = 3.0 * PIXEL
 
@@ -43,13 +46,43 @@ def solve_shot(frames: Sequence[Frame], preset: Floats | None, focal: float | No
     if not has_depth and _widest_turn(turn.motion.poses) < _LEAST_TURN:
         raise still_error()
     job.figures["track_error_pixels"] = round(fit.typical_error() / PIXEL, 2)
-    if has_depth and fit.typical_error() > _LOOSE:
-        job.warn(
-            "The frames do not agree on one rigid scene: things move, or the lens zooms. Expect blur and wrong shapes."
-        )
+    if has_depth and (doubt := _doubt(tracks, fit)):
+        job.warn(doubt)
     motion, numbers = (fit if has_depth else turn).motion, np.array([frame.number for frame in frames])
     lenses = np.tile((motion.focal, 0), (len(frames), 1))
     return Solution(numbers, motion.poses, lenses, *_landmarks(tracks, fit, numbers), has_depth)
+
+
+def _doubt(tracks: Tracks, fit: Fit) -> str | None:
+    if _relief(tracks) < _LEAST_RELIEF:
+        return (
+            "There is no parallax: the picture only slides or zooms, or all of it lies in one plane. The result is "
+            "flat, not a 3D scene. Move the camera around things at different distances."
+        )
+    if fit.typical_error() > _LOOSE:
+        return (
+            "The frames do not agree on one rigid scene: things move, or the lens zooms. Expect blur and wrong shapes."
+        )
+    travel = np.linalg.norm(np.ptp(np.linalg.inv(fit.motion.poses)[:, :3, 3], axis=0))
+    if travel * np.percentile(fit.nearness, 90) < _LEAST_TRAVEL:
+        return "There is almost no parallax: the camera hardly leaves its spot, so the depth is rough. Move it further."
+    return None
+
+
+def _relief(tracks: Tracks) -> float:
+    """How far the tracks stray from the motion of one plane, in the stretches of the shot where they do so most."""
+    strays, last = [0.0], int(tracks.frame.max())
+    for first in range(0, last, last // 12 + 1):
+        here = tracks[(tracks.frame == first) & ~tracks.closing]
+        later = tracks[np.isin(tracks.track, here.track) & (tracks.frame > first) & ~tracks.closing]
+        reached = np.flatnonzero(np.bincount(later.frame) >= max(len(here) // 3, _FEWEST_TRACKS))
+        if len(reached):
+            there = later[later.frame == reached[-1]]
+            before, after = here.place[np.isin(here.track, there.track)] / PIXEL, there.place / PIXEL
+            if (plane := cv2.findHomography(before, after, cv2.LMEDS)[0]) is not None:
+                misses = np.linalg.norm(cv2.perspectiveTransform(before[None], plane)[0] - after, axis=1)
+                strays.append(float(np.percentile(misses, 85)) * PIXEL)
+    return float(np.percentile(strays, 80))
 
 
 def _longest_run(tracks: Tracks, frames: int) -> Ints:

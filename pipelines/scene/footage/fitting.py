@@ -1,51 +1,54 @@
 """Trains a scene's splats on its views."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ....contract.cameras import Camera
 from ....contract.splats import Splats
 from ....presets.footage_qualities import FootageQuality
+from ...job import Job
 from ...media.pictures import resized
-from ...splats.room import Room
-from ...splats.training import Schedule, Trained, locate, train
+from ...splats.training import ExtraLoss, Schedule, Trained, locate, train
 from ...splats.views import View
 from .capture import Posed
+from .layout import Layout, trained_on
+from .patching import patches
 from .surfaces import Surface
 
 _LEAST_CONFIDENCE = 0.6  # of a pixel's colour where the views do not agree on its depth
 _LEAST_TRUST = 0.7  # in a depth that was not measured
-_TRAINED_SHARE = 0.9  # of the budget; the rest is for patches
+_TRAINED_SHARE = 0.95  # of the budget; the rest is for patches
 _LOCATING_STEPS = 20
 _KNOBS = {"pose_pixels": 1.0, "exposure_rate": 0.001, "nearness_weight": 1.0, "coarse": 0.4}
 
 
-def fit_splats(
-    start: Splats,
-    views: Sequence[Posed],
-    surfaces: Sequence[Surface],
-    room: Room,
-    quality: FootageQuality,
-    seed: int,
-    advance: Callable[[float], None],
-) -> Trained:
+def fit_scene(layout: Layout, quality: FootageQuality, seed: int, job: Job) -> Trained:
     """The first view is the input picture's own, and gets most turns."""
-    targets = [_target(view, surface) for view, surface in zip(views, surfaces, strict=True)]
-    targets[0] = replace(targets[0], confidence=views[0].valid, share=1 + len(views) // 20, anchored=True)
-    schedule = Schedule(
-        quality.steps,
-        int(_TRAINED_SHARE * quality.splats),
-        quality.degree,
-        **_KNOBS,
-    )
-    return train(start, targets, schedule, seed, advance, room=room)
+    used, held = trained_on(layout.views), [view for view in layout.views if view.camera.role == "held-out"]
+    targets = [_target(view, surface) for view, surface in zip(used, layout.surfaces, strict=True)]
+    targets[0] = replace(targets[0], confidence=used[0].valid, share=1 + len(used) // 12, anchored=True)
+    schedule = Schedule(quality.steps, int(_TRAINED_SHARE * quality.splats), degree=quality.degree, **_KNOBS)
+    schedule = schedule if layout.path else replace(schedule, pose_pixels=0)
+    with job.stage("Training"):
+        extra_loss = _perceptual_loss(seed, job) if quality.perceptual else None
+        splats, refined = train(layout.start, targets, schedule, seed, job.advance, extra_loss, room=layout.room)
+    located = [view.camera for view in held]
+    if layout.path:
+        with job.stage("Checking"):
+            spare = quality.splats - len(splats)
+            splats = Splats.joined(
+                [splats, patches(splats, layout.path, layout.surfaces, layout.room, spare, job.advance)]
+            )
+            # Training moves the cameras, so those that were held out must follow.
+            unseen = [View(view.camera, view.pixels, view.valid) for view in held]
+            located = locate(splats, unseen, _LOCATING_STEPS, job.advance)
+    return Trained(splats, [(refined if view.camera.role == "train" else located).pop(0) for view in layout.views])
 
 
-def located(splats: Splats, views: Sequence[Posed], advance: Callable[[float], None]) -> list[Camera]:
-    """Training moves the cameras, so those that were held out must follow."""
-    return locate(splats, [View(view.camera, view.pixels, view.valid) for view in views], _LOCATING_STEPS, advance)
+def _perceptual_loss(seed: int, job: Job) -> ExtraLoss:
+    from ...splats.perceptual import PerceptualLoss
+
+    return PerceptualLoss(job.weights("features"), seed)
 
 
 def _target(view: Posed, surface: Surface) -> View:

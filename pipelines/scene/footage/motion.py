@@ -45,9 +45,14 @@ def find_turn(tracks: Tracks, fit: Fit, focal: float | None) -> Fit:
     steps = np.flatnonzero((np.diff(tracks.track) == 0) & (np.diff(tracks.frame) == 1))
     for frame in range(1, len(poses)):
         own = steps[tracks.frame[steps] == frame - 1]
-        left, _, right = np.linalg.svd(directions[own + 1].T @ directions[own])
-        poses[frame, :3, :3] = left * (1, 1, np.linalg.det(left @ right)) @ right @ poses[frame - 1, :3, :3]
+        poses[frame, :3, :3] = best_turn(directions[own], directions[own + 1]) @ poses[frame - 1, :3, :3]
     return adjust(tracks, Motion(poses, start), _SETTLING[2:], None if focal else USUAL_FOCAL, shifting=False)
+
+
+def best_turn(before: Floats, after: Floats) -> Floats:
+    """The rotation that takes (n, 3) unit vectors closest to their partners."""
+    left, _, right = np.linalg.svd(after.T @ before)
+    return left * (1, 1, np.linalg.det(left @ right)) @ right
 
 
 def _open(tracks: Tracks) -> Tracks:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,47 @@ import numpy as np
 import pycolmap
 
 from ....contract.arrays import Ints
+from ....presets.footage_qualities import FEW
 from ...job import Job
 from ...media.video import Frame
 from .batches import in_batches
 from .features import Features, describe, match_all
-from .motion import USUAL_FOCAL
 from .solution import Solution, landmarks_of
+from .sparse import PHOTO_FOCAL, extended
 
-_FEW = 6  # photos: so few cannot tell their lens's distortion, and need every match, even between just two
+_MOST_SLANTED = 30  # photos that are matched again, more thoroughly, if some are left out
 
 
 def solve_photos(frames: Sequence[Frame], focal: float | None, seed: int, job: Job) -> Solution | None:
     """The largest group of photos that features tie together, if there is one."""
     pycolmap.logging.minloglevel = 3
     pycolmap.set_random_seed(seed)
-    features = list(in_batches(describe, [frame.pixels for frame in frames], lambda done: job.advance(0.3 * done)))
-    matches = match_all(features, lambda done: job.advance(0.3 + 0.3 * done))
+    solution = None
+    for slanted in [True] if len(frames) < FEW else [False, True] if len(frames) <= _MOST_SLANTED else [False]:
+        describing = partial(describe, slanted=slanted)
+        features = list(
+            in_batches(describing, [frame.pixels for frame in frames], lambda done: job.advance(0.3 * done))
+        )
+        matches = match_all(features, lambda done: job.advance(0.3 + 0.3 * done))
+        solution = _mapped(frames, features, matches, focal, seed, job)
+        if solution is not None and len(solution.numbers) == len(frames):
+            return solution
+    if solution is not None and len(solution.numbers) >= FEW:
+        return solution
+    places = {
+        (a, b): np.c_[features[a].places[at[:, 0]], features[b].places[at[:, 1]]] for (a, b), at in matches.items()
+    }
+    return extended(solution, frames, places, focal, seed, job)
+
+
+def _mapped(
+    frames: Sequence[Frame],
+    features: Sequence[Features],
+    matches: dict[tuple[int, int], Ints],
+    focal: float | None,
+    seed: int,
+    job: Job,
+) -> Solution | None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with pycolmap.Database.open(folder / "database") as database:
@@ -42,9 +68,9 @@ def _write_photos(database: Any, frames: Sequence[Frame], features: Sequence[Fea
     for frame, own in zip(frames, features, strict=True):
         (height, width), known = frame.pixels.shape[:2], focal or frame.focal
         if (height, width, known) not in lenses:
-            values = (known or USUAL_FOCAL) * max(width, height), width / 2, height / 2, 0
+            values = (known or PHOTO_FOCAL) * max(width, height), width / 2, height / 2, 0
             lens = pycolmap.Camera(model="SIMPLE_RADIAL", width=width, height=height, params=values)
-            lens.has_prior_focal_length = known is not None
+            lens.has_prior_focal_length = known is not None or len(frames) < FEW  # one pair tells it badly
             lenses[height, width, known] = database.write_camera(lens)
         image = database.write_image(pycolmap.Image(name=f"{frame.number:06}", camera_id=lenses[height, width, known]))
         database.write_keypoints(image, own.places)
@@ -72,7 +98,7 @@ def _mapping(photos: int, refine_focal: bool, seed: int) -> Any:
         min_model_size=2, extract_colors=False, num_threads=1, random_seed=seed
     )
     options.ba_refine_focal_length = options.mapper.abs_pose_refine_focal_length = refine_focal and photos > 2
-    options.ba_refine_extra_params = options.mapper.abs_pose_refine_extra_params = photos >= _FEW
+    options.ba_refine_extra_params = options.mapper.abs_pose_refine_extra_params = photos >= FEW
     options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.5
     options.ba_global_max_refinements = 2
     options.ba_local_max_refinements = 1

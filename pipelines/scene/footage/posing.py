@@ -9,14 +9,14 @@ import numpy as np
 from ....contract.arrays import Floats, Ints
 from ....contract.errors import InputError
 from ....contract.scene_request import SceneRequest
-from ....presets.camera_moves import CameraMove, find_move
-from ....presets.footage_qualities import FootageQuality
+from ....presets.camera_moves import CameraMove
+from ....presets.footage_qualities import FEW, FootageQuality
 from ...job import Job
 from ...media.pictures import fitted_size, resized
-from ...media.video import Footage, Frame, Video, open_footage
+from ...media.video import Footage, Frame, PictureFiles, Video
 from .capture import Posed
 from .filming import solve_shot
-from .selection import best_shot, evenly_spaced, sharpest, with_bridges
+from .selection import BLANK, best_shot, evenly_spaced, sharpest, with_bridges
 from .solution import Solution
 from .survey import THUMBNAIL, Survey, survey
 from .tracks import TRACKING_SIZE
@@ -33,12 +33,19 @@ class Capture:
     preset: Floats | None = None  # (views, 4, 4): where the request's camera move would have put them
 
 
-def find_cameras(request: SceneRequest, quality: FootageQuality, job: Job) -> Capture:
-    move = None if request.camera == "auto" else find_move(request.camera)
-    footage = open_footage([Path(each) for each in request.inputs])
+class NoOverlap(Exception):
+    def __init__(self, first: Path) -> None:
+        super().__init__("The photos have too little overlap, or too little texture, to be placed.")
+        self.first = first
+
+
+def find_cameras(
+    footage: Footage, move: CameraMove | None, request: SceneRequest, quality: FootageQuality, job: Job
+) -> Capture:
     with job.stage("Reading"):
         overview = _overview(footage, job)
     if overview is None:
+        assert isinstance(footage, PictureFiles)
         return _of_photos(footage, request, quality, job)
     return _of_shot(footage, overview, move, request, quality, job)
 
@@ -91,7 +98,7 @@ def _of_shot(
     return Capture(solution.views(frames, request.hold_out), solution.has_depth, times(posed), preset(posed))
 
 
-def _of_photos(footage: Footage, request: SceneRequest, quality: FootageQuality, job: Job) -> Capture:
+def _of_photos(footage: PictureFiles, request: SceneRequest, quality: FootageQuality, job: Job) -> Capture:
     from .photos import solve_photos
 
     chosen = evenly_spaced(np.arange(len(footage)), request.frames or quality.photos)
@@ -99,11 +106,13 @@ def _of_photos(footage: Footage, request: SceneRequest, quality: FootageQuality,
         job.warn(f"Only {len(chosen)} of the {len(footage)} photos were used. Raise Frames or Quality to use more.")
     with job.stage("Reading"):
         frames, large = _read(footage, chosen, chosen, request.size or quality.size, quality.feature_size, job)
+    if all(frame.pixels.std((0, 1)).max() < BLANK for frame in frames):
+        raise InputError("The photos are blank: they have no texture to match.", "Photograph something with detail.")
     focal = _stated_focal(request)
 
     def compute() -> dict[str, Floats]:
         if (solution := solve_photos(large, focal, request.seed, job)) is None:
-            raise InputError("The photos have too little in common.", "Add photos between them.")
+            raise NoOverlap(footage.paths[0])
         return vars(solution)
 
     with job.stage("Cameras"):
@@ -111,6 +120,10 @@ def _of_photos(footage: Footage, request: SceneRequest, quality: FootageQuality,
     if left := [str(frame.file) for frame in frames if frame.number not in solution.numbers]:
         names = ", ".join(left[:5]) + (f" and {len(left) - 5} more" if len(left) > 5 else "")
         job.warn(f"Left out, for too little overlap with the other photos: {names}.")
+    if solution.has_depth and len(solution.numbers) < FEW:
+        job.warn(
+            f"With only {len(solution.numbers)} photos, much of the depth is guessed. Keep the camera near theirs."
+        )
     return Capture(solution.views(frames, request.hold_out), solution.has_depth)
 
 

@@ -13,13 +13,13 @@ from .survey import Survey
 _STILL = 0.004  # over a whole shot
 _USEFUL_STEP = 0.012  # between two chosen frames; less adds nothing new
 _LONGEST_STEP = 0.07  # that optical flow follows safely
-_BLANK = 1.5  # grey levels of contrast
+BLANK = 1.5  # grey levels of contrast
 _FEWEST = 12
 
 
 def best_shot(survey: Survey) -> tuple[Ints, int]:
     """The distinct frames of the shot that shows most depth, and how many shots there are."""
-    shots = [np.array(shot)[(survey.contrast > _BLANK)[shot]] for shot in survey.shots()]
+    shots = [np.array(shot)[(survey.contrast > BLANK)[shot]] for shot in survey.shots()]
     shots = [shot for shot in shots if len(shot)]
     if not shots:
         raise InputError("The footage is blank: it has no texture to follow.", "Film something with visible detail.")

@@ -1,0 +1,117 @@
+"""The cameras of photos that overlap too little for COLMAP, which needs points that three of them see.
+
+Two photos give each other's pose but not their distance apart. That comes from the guessed depth of the one that is
+already placed.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pycolmap
+
+from ....contract.arrays import Floats
+from ....presets.footage_qualities import MOST_TOKENS
+from ...job import Job
+from ...media.video import Frame
+from .flow import sampled
+from .motion import best_turn
+from .prior import guess_depths
+from .solution import Solution, landmarks_of
+
+PHOTO_FOCAL = 0.85  # over the long side, where a file does not tell: a 30 mm lens
+_UNIT = 1000  # COLMAP's tolerances are in pixels, so the long side is given this many
+_TOLERANCE = 4
+_FEWEST_INLIERS = 30
+_LEAST_NEARNESS = 0.05
+_LEAST_PARALLAX = np.radians(0.4)
+
+
+class _Tie(NamedTuple):
+    known: int
+    new: int
+    step: Floats  # (4, 4), from the known photo's frame to the new one's; its length is 1, or 0 for a mere turn
+    slopes: Floats  # (n, 2): x / z and y / z of the matches, in the known photo
+    nearness: Floats | None  # theirs, in steps
+
+    def local(self, nearness: Floats) -> Floats:
+        return np.c_[self.slopes, np.ones(len(nearness)), nearness]
+
+
+def extended(
+    solution: Solution | None,
+    frames: Sequence[Frame],
+    matches: dict[tuple[int, int], Floats],
+    focal: float | None,
+    seed: int,
+    job: Job,
+) -> Solution | None:
+    """With as many more of the photos as can be placed. `matches` holds (n, 4) places for pairs of indices."""
+    numbers = [frame.number for frame in frames]
+    placed = [] if solution is None else [numbers.index(number) for number in solution.numbers]
+    usual = PHOTO_FOCAL if solution is None else solution.lenses[0, 0]
+    lenses = np.array([(focal or frame.focal or usual, 0) for frame in frames])
+    if solution is not None:
+        lenses[placed] = solution.lenses
+    ties = []
+    for (a, b), places in job.steps(list(matches.items()), 0.8, 0.9):
+        if a not in placed or b not in placed:
+            ours, theirs = _slopes(frames[a], lenses[a], places[:, :2]), _slopes(frames[b], lenses[b], places[:, 2:])
+            ties += _tie(a, b, ours, theirs, seed) + _tie(b, a, theirs, ours, seed)
+    ties.sort(key=lambda tie: -len(tie.slopes))
+    if not ties:
+        return solution
+    if solution is None:
+        poses, landmarks = {ties[0].known: np.eye(4)}, {ties[0].known: np.empty((0, 3))}
+    else:
+        poses = dict(zip(placed, solution.poses, strict=True))
+        landmarks = {at: solution.landmarks[solution.owners == numbers[at]] for at in placed}
+    has_depth = solution is not None
+    while tie := next((each for each in ties if each.known in poses and each.new not in poses), None):
+        guess = guess_depths([frames[tie.known].pixels], MOST_TOKENS, job, 0.9, 1)[0]
+        nearness, step = _guessed(guess, lenses[tie.known], tie.slopes, landmarks[tie.known]), tie.step.copy()
+        if tie.nearness is not None:
+            step[:3, 3] *= np.median(tie.nearness / nearness)
+            nearness, has_depth = tie.nearness / np.linalg.norm(step[:3, 3]), True
+        poses[tie.new], landmarks[tie.new] = step @ poses[tie.known], landmarks_of(tie.local(nearness) @ step.T)
+        landmarks[tie.known] = np.r_[landmarks[tie.known], landmarks_of(tie.local(nearness))]
+    placed = sorted(poses)
+    chosen, found = np.take(numbers, placed), [landmarks[at] for at in placed]
+    owners = np.repeat(chosen, list(map(len, found)))
+    return Solution(
+        chosen, np.array([poses[at] for at in placed]), lenses[placed], owners, np.concatenate(found), has_depth
+    )
+
+
+def _slopes(frame: Frame, lens: Floats, places: Floats) -> Floats:
+    size = np.array(frame.pixels.shape[1::-1])
+    return (places - size / 2) / (size.max() * lens[0])
+
+
+def _tie(known: int, new: int, ours: Floats, theirs: Floats, seed: int) -> list[_Tie]:
+    """One, or none if the matches agree on no pose."""
+    lens = pycolmap.Camera(model="SIMPLE_PINHOLE", width=_UNIT, height=_UNIT, params=(_UNIT, 0, 0))
+    options = pycolmap.RANSACOptions(max_error=_TOLERANCE, random_seed=seed, max_num_trials=10_000)
+    found = pycolmap.estimate_relative_pose(lens, _UNIT * ours, lens, _UNIT * theirs, options)
+    if found is None or found["num_inliers"] < _FEWEST_INLIERS:
+        return []
+    ours, theirs = (np.c_[each, np.ones(len(each))][found["inlier_mask"]] for each in (ours, theirs))
+    units, step = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (ours, theirs)], np.eye(4)
+    step[:3, :3] = best_turn(*units)
+    if np.percentile(np.linalg.norm(units[0] @ step[:3, :3].T - units[1], axis=1), 75) < _LEAST_PARALLAX:
+        return [_Tie(known, new, step, ours[:, :2], None)]
+    step[:3] = found["cam2_from_cam1"].matrix()
+    turned, swept = np.cross(theirs, ours @ step[:3, :3].T), np.cross(theirs, step[:3, 3])
+    nearness = -(turned * swept).sum(1) / ((swept**2).sum(1) + 1e-12)
+    ahead = nearness > 0
+    return [_Tie(known, new, step, ours[ahead, :2], nearness[ahead])] if ahead.sum() >= _FEWEST_INLIERS else []
+
+
+def _guessed(guess: Floats, lens: Floats, slopes: Floats, landmarks: Floats) -> Floats:
+    """The guessed nearness along some rays, at the scale of the photo's landmarks if it has any."""
+    size = np.array(guess.shape[::-1])
+
+    def along(slopes: Floats) -> Floats:
+        return np.maximum(sampled(guess, slopes * lens[0] * size.max() + size / 2 - 0.5), _LEAST_NEARNESS)
+
+    return along(slopes) * (np.median(landmarks[:, 2] / along(landmarks[:, :2])) if len(landmarks) else 1)
