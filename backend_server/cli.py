@@ -57,7 +57,9 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(command=_run_files)
     _add_models(commands.add_parser("models", help="list, describe and download the models"))
     commands.add_parser("presets", help="list the camera moves").set_defaults(command=_presets)
-    commands.add_parser("doctor", help="check this installation, and compile its kernels").set_defaults(command=_doctor)
+    command = commands.add_parser("doctor", help="check this installation, and compile its kernels")
+    command.add_argument("--models", action="store_true", help="instead, run each installed model briefly")
+    command.set_defaults(command=_doctor)
     commands.add_parser("serve", help="serve the add-on, which starts this itself").set_defaults(command=_serve)
     return parser
 
@@ -119,10 +121,10 @@ def _presets(_: argparse.Namespace) -> None:
     list_presets()
 
 
-def _doctor(_: argparse.Namespace) -> None:
-    from .doctor import examine
+def _doctor(parsed: argparse.Namespace) -> int | None:
+    from .doctor import examine, try_models
 
-    examine()
+    return try_models() if parsed.models else examine()
 
 
 def _serve(_: argparse.Namespace) -> None:

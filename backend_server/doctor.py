@@ -10,7 +10,9 @@ from ..contract.morph_request import MorphRequest
 from ..contract.scene_request import SceneRequest
 from ..contract.version import VERSION
 from ..presets import folders
-from .listings import list_models
+from ..presets.models import models
+from .failures import explained
+from .listings import list_models, state_of
 
 
 def examine() -> None:
@@ -29,6 +31,24 @@ def examine() -> None:
             run(request)
             print(f"A small {request.job} took {time.perf_counter() - started:.1f} s.")
     print("All is well.")
+
+
+def try_models() -> int:
+    """The exit status. One model's failure does not stop the others."""
+    from ..pipelines.media.pictures import read_picture
+    from ..pipelines.trials import try_model
+
+    with tempfile.TemporaryDirectory() as scratch:
+        picture, status = read_picture(_ball(Path(scratch, "ball.png"), 30)), 0
+    for model in (each for each in models().values() if state_of(each) != "missing"):
+        started = time.perf_counter()
+        try:
+            try_model(model.name, picture)
+            print(f"{model.title} works ({time.perf_counter() - started:.1f} s).", flush=True)
+        except Exception as error:
+            status = 1
+            print(f"{model.title} fails. {explained(error)}", flush=True)
+    return status
 
 
 def _ball(path: Path, half_width: int) -> Path:

@@ -5,10 +5,10 @@ from typing import Any
 import bpy
 
 from .session import session
-from .ui import job_operators, panels, preferences, properties, source_operators
+from .ui import job_operators, models, panels, preferences, properties, source_operators
 from .ui.thumbnails import forget_thumbnails
 
-_MODULES = (properties, preferences, source_operators, job_operators, panels)
+_MODULES = (properties, models, preferences, source_operators, job_operators, panels)
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
     [cls for module in _MODULES for cls in module.CLASSES]
 )

@@ -9,6 +9,7 @@ import bpy
 
 from ..contract.errors import Cancelled, SplatweenError
 from ..contract.request import Request
+from .backend.catalogue import CatalogueCall
 from .backend.installer import Installation
 from .backend.link import Link
 from .backend.remote_job import RemoteJob
@@ -36,6 +37,10 @@ class Task:
     def settled(self) -> bool:
         return self.imported or self.error is not None
 
+    @property
+    def awaits_approval(self) -> bool:
+        return self.imported and getattr(self.job.request, "video_only", False)
+
     def bring_in(self) -> None:
         try:
             self.warnings, self.changes = import_result(Path(self.job.request.output))
@@ -51,6 +56,7 @@ class Session:
     def __init__(self) -> None:
         self.tasks: list[Task] = []
         self.installation: Installation | None = None
+        self.catalogue: CatalogueCall | None = None  # the latest
         self._link: Link | None = None
 
     def submit(self, request: Request, python: Path) -> Task:
@@ -71,6 +77,17 @@ class Session:
     @property
     def installing(self) -> bool:
         return self.installation is not None and not self.installation.status.ended
+
+    def ask_catalogue(self, python: Path, *arguments: str) -> None:
+        if self.fetching:
+            raise SplatweenError("Another download is running.", "Wait for it, or cancel it.")
+        states = self.catalogue.states if self.catalogue else {}
+        self.catalogue = CatalogueCall(python, arguments, bpy.app.online_access, states)
+        _start_ticking()
+
+    @property
+    def fetching(self) -> bool:
+        return self.catalogue is not None and not self.catalogue.status.ended
 
     def wait_for(self, task: Task) -> None:
         """Blocks until the result is in the scene."""
@@ -95,7 +112,7 @@ class Session:
                     task.bring_in()
                     if not bpy.app.background:
                         bpy.ops.ed.undo_push(message=f"Splatween: {task.title}")
-        return self.installing or any(not task.settled for task in self.tasks)
+        return self.installing or self.fetching or any(not task.settled for task in self.tasks)
 
     def file_closed(self) -> None:
         """Its jobs go on, and wait to be imported by hand."""
@@ -104,11 +121,11 @@ class Session:
             task.scene = None
 
     def close(self) -> None:
-        if self.installation:
-            self.installation.cancel()
+        for running in filter(None, (self.installation, self.catalogue)):
+            running.cancel()
         if self._link:
             self._link.close()
-        self.tasks, self.installation, self._link = [], None, None
+        self.tasks, self.installation, self.catalogue, self._link = [], None, None, None
         if bpy.app.timers.is_registered(_on_timer):
             bpy.app.timers.unregister(_on_timer)
 

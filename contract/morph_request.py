@@ -38,6 +38,16 @@ class MorphRequest(Request):
     keep_volume: float = option(1.0, "Keep Volume", "How firmly the body keeps its bulk on the way", between=(0, 1))
     loop: bool = option(False, "Loop", "Go on from the last key back to the first")
     blend_colours: bool = option(False, "Blend Colours", "Fade toward each later key's colours")
+    shapes: str = option(
+        "inflate",
+        "Shapes",
+        "For pictures: inflate runs on any computer; hunyuan3d makes whole shapes on an NVIDIA card, under its licence",
+        choices=("inflate", "hunyuan3d"),
+        advanced=True,
+    )
+    picture: str = option(
+        "", "Paint From", "For meshes: a picture of the first key, to texture it with", file=True, advanced=True
+    )
     motion: str = option(
         "geometric",
         "In-betweens",
@@ -84,6 +94,10 @@ class MorphRequest(Request):
             raise InputError("A video cannot be a key.", "Save the frames that you want as pictures.")
         if self.masks and self.from_meshes:
             raise InputError("Masks are for pictures, and these keys are meshes.", "Leave out --masks.")
+        if self.picture and not self.from_meshes:
+            raise InputError("Paint From is for meshes, and these keys are pictures.", "Leave out --picture.")
+        if self.shapes == "hunyuan3d" and (self.from_meshes or self.pins):
+            raise InputError("Hunyuan3D takes pictures, and no pins.", "Leave out --shapes.")
         if not isinstance(self.pins, list | tuple) or len(self.pins) > MOST_PINS:
             raise InputError(f"The pins must be a list of at most {MOST_PINS}.")
         object.__setattr__(self, "pins", tuple(self._checked(pin, number + 1) for number, pin in enumerate(self.pins)))

@@ -18,12 +18,16 @@ class Option:
     between: tuple[float, float] | None = None  # the default is allowed too, so that 0 can mean "automatic"
     file: bool = False  # takes a file's path, besides its choices
     advanced: bool = False  # folded away in the panel
-    route: str = ""  # the only kind of input that it applies to, such as "picture" or "footage"
+    route: str = ""  # the only route that it applies to: "picture", "footage" or "director"
     name: str = ""
 
     @property
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
+
+    def applies_to(self, route: str) -> bool:
+        """A director's video is footage too."""
+        return self.route in ("", route) or (self.route, route) == ("footage", "director")
 
     def checked(self, value: Any) -> Any:
         kind = type(self.default)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from .errors import InputError
+from .file_kinds import is_footage
 from .footage_options import FootageOptions
 from .options import option
 from .request import Request
@@ -21,6 +22,17 @@ class SceneRequest(FootageOptions, Request):
         "Camera Move",
         "A preset, or two joined by +. For a picture auto is orbit-left; for footage it finds the motion",
     )
+    engine: str = option(
+        "instant",
+        "Engine",
+        "instant runs on any computer; director films the move with DimensionX first, on an NVIDIA card",
+        choices=("instant", "director"),
+    )
+    prompt: str = option("", "Prompt", "What the picture shows; the camera's move is added for you", route="director")
+    video_only: bool = option(
+        False, "Video Only", "Stop at the director's video, to approve it before reconstruction", route="director"
+    )
+    animate: bool = option(False, "Animate", "The subject moves too; needs Video Only", route="director")
     amount: float = option(
         1.0, "Amount", "How far the camera goes, against the preset", between=(0.05, 3), route="picture"
     )
@@ -52,10 +64,18 @@ class SceneRequest(FootageOptions, Request):
     depth_strength: float = option(
         1.0, "Depth Strength", "Above 1 deepens the scene, below 1 flattens it", between=(0.1, 3), route="picture"
     )
+    fill: str = option(
+        "patches",
+        "Hidden Layers",
+        "Fill what the move reveals with patches of the picture, or with the catalogue's inpainter on an NVIDIA card",
+        choices=("patches", "diffusion"),
+        advanced=True,
+        route="picture",
+    )
     field_of_view: float = option(
         0.0,
         "Field of View",
-        "Degrees across the picture's long side; 0 takes it from the file or the footage, or else assumes a normal lens",
+        "Degrees across the long side; 0 takes it from the file or the footage, or else assumes a normal lens",
         between=(5, 130),
         advanced=True,
     )
@@ -74,6 +94,21 @@ class SceneRequest(FootageOptions, Request):
             object.__setattr__(self, "camera_path", checked_path(self.camera_path))
         except ValueError as error:
             raise InputError(f"The job's camera_{error}.") from error
+        if self.video_only and self.engine != "director":
+            raise InputError("Video Only (--video-only) is for a director's video.", "Add --engine director.")
+        if self.animate and not self.video_only:
+            raise InputError(
+                "This version makes no 4D scenes.",
+                "With --engine director --video-only, Animate films a moving subject.",
+            )
+
+    @property
+    def route(self) -> str:
+        return route_for(self.engine, is_footage(self.inputs))
+
+
+def route_for(engine: str, footage: bool) -> str:
+    return "director" if engine == "director" else "footage" if footage else "picture"
 
 
 def checked_path(rows: Any) -> tuple[tuple[float, ...], ...]:

@@ -39,9 +39,8 @@ class DirectorQuality:
     exact: bool  # offloads the weights sooner than round them to 8 bits
     bridge_frames: int  # from one picture to the next, counting both
     bridge_steps: int
-    detail_size: int  # the picture's long side, for what the scene keeps of it
-    detail_splats: int
-    detail_steps: int  # for each picture
+    bridge_pixels: int  # in each frame
+    picture_size: int  # the long side at which the scene keeps the picture
     shape_steps: int
     shape_grid: int  # cells along each side of a generated shape's box
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import bpy
 
-from ...contract.results import Report
+from ...contract.results import VIDEO, Report
 from .morphs import import_morph
 from .scenes import import_scene
 
@@ -20,6 +20,9 @@ def title_of(inputs: list[str] | tuple[str, ...], job: str) -> str:
 def import_result(folder: Path) -> tuple[list[str], list[str]]:
     """Into the current scene, selected. Returns its warnings, and the settings that were changed for it."""
     report, context = Report.read(folder), bpy.context
+    limits = [f"Commercial use is limited. {each}" for each in report.limits]
+    if report.request.get("video_only"):
+        return [*report.warnings, *limits], [f"The video is {folder / VIDEO}"]
     if context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     job = report.request["job"]
@@ -31,4 +34,4 @@ def import_result(folder: Path) -> tuple[list[str], list[str]]:
     made.select_set(job == "morph")  # an outline around a million points hides them
     context.view_layer.objects.active = made
     context.scene.frame_set(context.scene.frame_current)
-    return report.warnings, changes
+    return [*report.warnings, *limits], changes

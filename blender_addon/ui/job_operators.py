@@ -1,12 +1,12 @@
 """Starting, cancelling and importing jobs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy import props
 
-from ...contract.errors import SplatweenError
 from ...contract.morph_request import MorphRequest
 from ...contract.results import REPORT
 from ...contract.scene_request import SceneRequest
@@ -16,10 +16,10 @@ from ..camera_paths import move_of
 from ..importing.results import import_result
 from ..session import Task, session
 from ..sources import whole_path
-from .preferences import backend_python
+from .interpreter import required_python
 from .properties import refresh_moves, with_options
 from .reporting import reporting
-from .requests import build_request
+from .requests import build_request, new_output
 
 
 def _tell(operator: Any, warnings: list[str], changes: list[str]) -> None:
@@ -39,9 +39,7 @@ class _Generate:
     }
 
     def _submit(self, context: Any) -> Task:
-        python = backend_python()
-        if python is None:
-            raise SplatweenError("The backend is not installed.", "Press Install Backend in the Splatween panel.")
+        python = required_python()
         return session.submit(build_request(self.job, context.scene, self), python)
 
     def invoke(self, context: Any, _: Any) -> set[str]:
@@ -101,6 +99,31 @@ class ImportTask(_OnTask, bpy.types.Operator):
             task.bring_in()
 
 
+class ReconstructVideo(_OnTask, bpy.types.Operator):
+    """Make the scene from this video, which is not filmed again"""
+
+    bl_idname, bl_label = "splatween.reconstruct_video", "Reconstruct"
+
+    @reporting
+    def execute(self, _: Any) -> None:
+        for task in self.tasks():
+            session.submit(
+                replace(task.job.request, video_only=False, output=str(new_output("scene"))), required_python()
+            )
+
+
+class FilmAgain(_OnTask, bpy.types.Operator):
+    """Film it with the next seed. This video stays in its result folder"""
+
+    bl_idname, bl_label = "splatween.film_again", "Another Seed"
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        for request in (task.job.request for task in self.tasks()):
+            seed = context.scene.splatween.scene.seed = (request.seed + 1) % 2**31
+            session.submit(replace(request, seed=seed, output=str(new_output("scene"))), required_python())
+
+
 class ImportResult(bpy.types.Operator):
     """Bring in a result folder, from an earlier job or from the command line"""
 
@@ -135,4 +158,4 @@ class SaveMove(bpy.types.Operator):
         self.report({"INFO"}, f"Saved as {path}")
 
 
-CLASSES = (GenerateScene, GenerateMorph, CloseTask, ImportTask, ImportResult, SaveMove)
+CLASSES = (GenerateScene, GenerateMorph, CloseTask, ImportTask, ReconstructVideo, FilmAgain, ImportResult, SaveMove)

@@ -1,15 +1,19 @@
 """The sidebar."""
 
+from pathlib import Path
 from typing import Any
 
 import bpy
 
 from ...contract.job_files import REQUESTS
 from ...contract.options import options_of
+from ...contract.results import VIDEO
 from ..session import Task, session
-from .preferences import backend_python, draw_installation
+from .interpreter import backend_python
+from .models import draw_offers
+from .preferences import draw_installation
 from .properties import OWN_FILE, SCENE_CAMERA, shown_settings
-from .requests import route_of
+from .requests import holds_footage, route_of
 from .thumbnails import thumbnail
 from .widgets import paragraph, progress_bar
 
@@ -83,18 +87,21 @@ def _draw_options(layout: Any, job: str, settings: Any, advanced: bool) -> None:
     column, route = layout.column(), route_of(settings) if job == "scene" else ""
     column.use_property_split, column.use_property_decorate = True, False
     options = [each for each in options_of(REQUESTS[job]) if each.advanced == advanced]
-    for each in sorted(options, key=lambda each: (each.name != "camera", each.name in ("quality", "seed"))):
+    for each in sorted(
+        options, key=lambda each: (each.name != "engine", each.name != "camera", each.name in ("quality", "seed"))
+    ):
         if each.name == "camera":
-            _draw_camera(column, settings, route)
-        elif not route or each.route in ("", route):
+            _draw_camera(column, settings)
+        elif not route or each.applies_to(route):
             column.prop(settings, each.name)
             if getattr(settings, each.name) == OWN_FILE:
                 column.prop(settings, f"{each.name}_file")
 
 
-def _draw_camera(column: Any, settings: Any, route: str) -> None:
-    if route == "footage":
-        column.prop(settings, "footage_move")
+def _draw_camera(column: Any, settings: Any) -> None:
+    if holds_footage(settings):
+        if settings.engine != "director":
+            column.prop(settings, "footage_move")
         return
     row = column.row(align=True)
     row.prop(settings, "camera")
@@ -112,8 +119,15 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
     )
     if task.settled or status.has_result:
         row.operator("splatween.close_task", text="", icon="X", emboss=False).output = output
-    if task.error:
+    if task.error and task.error.offers:
+        draw_offers(box, context, task.error)
+    elif task.error:
         paragraph(box, context, str(task.error))
+    elif task.awaits_approval:
+        box.operator("wm.path_open", text="Play Video", icon="PLAY").filepath = str(Path(output, VIDEO))
+        box.operator("splatween.film_again", icon="FILE_REFRESH").output = output
+        if not getattr(task.job.request, "animate", False):
+            box.operator("splatween.reconstruct_video", icon="CHECKMARK").output = output
     elif task.imported:
         for icon, lines in (("ERROR", task.warnings), ("INFO", task.changes)):
             for line in lines:

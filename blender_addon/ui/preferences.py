@@ -1,7 +1,5 @@
-"""Which backend to use, and the button that installs it."""
+"""The preferences, and the button that installs the backend."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -10,17 +8,10 @@ from bpy import props
 from ...contract.errors import SplatweenError
 from ..backend.installer import installed_python
 from ..session import session
-from ..sources import whole_path
+from .interpreter import ADDON, backend_python
+from .models import draw_catalogue
 from .reporting import reporting
 from .widgets import paragraph, progress_bar
-
-_ADDON = (__package__ or "").removesuffix(".blender_addon.ui")
-
-
-def backend_python() -> Path | None:
-    addon = bpy.context.preferences.addons.get(_ADDON)
-    chosen = (addon and addon.preferences.python) or os.environ.get("SPLATWEEN_PYTHON")
-    return whole_path(chosen) if chosen else installed_python()
 
 
 def draw_installation(layout: Any, context: Any) -> None:
@@ -62,7 +53,7 @@ class CancelInstall(bpy.types.Operator):
 
 
 class Preferences(bpy.types.AddonPreferences):
-    bl_idname = _ADDON
+    bl_idname = ADDON
     __annotations__ = {
         "python": props.StringProperty(
             name="Backend Python",
@@ -76,6 +67,9 @@ class Preferences(bpy.types.AddonPreferences):
         self.layout.label(text=f"Backend: {python or 'not installed'}", icon="CHECKMARK" if python else "INFO")
         draw_installation(self.layout, context)
         self.layout.prop(self, "python")
+        if python:
+            self.layout.label(text="Models")
+            draw_catalogue(self.layout.box(), context)
 
 
 CLASSES = (InstallBackend, CancelInstall, Preferences)

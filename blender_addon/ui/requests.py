@@ -10,22 +10,31 @@ from ...contract.file_kinds import is_footage
 from ...contract.job_files import REQUESTS
 from ...contract.options import Option, options_of
 from ...contract.request import Request
+from ...contract.scene_request import route_for
 from ...presets import folders
 from ..camera_paths import move_of
 from ..sources import image_files, object_file, whole_path
 from .properties import NO_MOVE, OWN_FILE, SCENE_CAMERA
 
 
+def new_output(job: str) -> Path:
+    return folders.results() / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{job}-{uuid.uuid4().hex[:4]}"
+
+
 def route_of(settings: Any) -> str:
+    return route_for(settings.engine, holds_footage(settings))
+
+
+def holds_footage(settings: Any) -> bool:
     sources = settings.sources
     moving = any(each.image and each.image.source in ("MOVIE", "SEQUENCE") for each in sources)
-    return "footage" if moving or is_footage([each.path or "image" for each in sources]) else "picture"
+    return moving or is_footage([each.path or "image" for each in sources])
 
 
 def build_request(job: str, scene: Any, operator: Any = None) -> Request:
     """With `files` the operator's arguments stand alone; without, they override the panel's settings."""
     kind, settings = REQUESTS[job], getattr(scene.splatween, job)
-    output = folders.results() / f"{time.strftime('%Y-%m-%d-%H%M%S')}-{job}-{uuid.uuid4().hex[:4]}"
+    output = new_output(job)
     given = [each for each in options_of(kind) if operator and operator.properties.is_property_set(each.name)]
     if operator and operator.files:
         folder = whole_path(operator.directory) if operator.directory else None
@@ -34,10 +43,10 @@ def build_request(job: str, scene: Any, operator: Any = None) -> Request:
     else:
         inputs = [path for each in settings.sources for path in _files(each, output.with_name(f"{output.name}-inputs"))]
         route = route_of(settings) if job == "scene" else ""
-        options = [each for each in options_of(kind) if not route or each.route in ("", route)]
+        options = [each for each in options_of(kind) if not route or each.applies_to(route)]
         values = {each.name: _value(each, settings) for each in options}
         if job == "scene" and "camera" not in [each.name for each in given]:
-            values |= _camera(settings, route, scene)
+            values |= _camera(settings, scene)
     if len(inputs) < (2 if job == "morph" else 1):
         raise InputError("A morph needs two or more keys." if job == "morph" else "There is no picture.", "Add some.")
     values |= {each.name: _value(each, operator) for each in given}
@@ -63,8 +72,8 @@ def _value(option: Option, owner: Any) -> Any:
     return round(value, 5) if isinstance(value, float) else value  # Blender's float32 reads 0.7 as 0.699999988
 
 
-def _camera(settings: Any, route: str, scene: Any) -> dict[str, Any]:
-    if route == "footage":
+def _camera(settings: Any, scene: Any) -> dict[str, Any]:
+    if holds_footage(settings):
         return {"camera": settings.footage_move}
     if settings.camera == SCENE_CAMERA:
         move = move_of(scene, "scene-camera")

@@ -8,9 +8,9 @@ from ...contract.progress import Status
 _LETTER_WIDTH, _MARGINS = 6.0, 85  # pixels, at the default interface scale
 
 
-def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE") -> None:
-    """Labels do not wrap by themselves."""
-    letters = (context.region.width / context.preferences.system.ui_scale - _MARGINS) / _LETTER_WIDTH
+def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE", width: float = 0) -> None:
+    """Labels do not wrap by themselves. A dialog must give its `width`."""
+    letters = ((width or context.region.width / context.preferences.system.ui_scale) - _MARGINS) / _LETTER_WIDTH
     column = layout.column(align=True)
     column.scale_y = 0.8
     for index, line in enumerate(textwrap.wrap(text, max(int(letters), 16))):

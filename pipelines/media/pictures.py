@@ -37,6 +37,11 @@ class Picture:
     def height(self) -> int:
         return self.colours.shape[0]
 
+    @property
+    def flattened(self) -> Floats:
+        """Its colours over light grey, for models that know no alpha."""
+        return self.colours if self.alpha is None else 0.7 + self.alpha[..., None] * (self.colours - 0.7)
+
     def within(self, long_side: int) -> "Picture":
         """Shrunk to this size, if it is larger."""
         size = fitted_size(self.width, self.height, long_side)
@@ -83,7 +88,7 @@ def _display_pixels(path: Path) -> tuple[Floats, float | None]:
             millimetres = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
             ImageOps.exif_transpose(image, in_place=True)
             pixels = np.asarray(_in_srgb(image))
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
         raise InputError(
             f"{path} is damaged, or not a picture.", "Save it again as PNG, JPEG, WebP, AVIF, HEIC, TIFF or EXR."
         ) from error

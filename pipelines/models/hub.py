@@ -3,7 +3,7 @@
 import errno
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import huggingface_hub
@@ -43,9 +43,11 @@ def revision(model: Model, path: Path) -> str:
     return OWN + hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
 
 
-def require(names: Iterable[str]) -> None:
-    if absent := [models()[name] for name in names if cached(models()[name]) is None]:
-        raise missing(absent)
+def revision_of(name: str) -> str:
+    """Of a model that is on this computer, and for one file among several, which."""
+    path = cached(models()[name])
+    assert path is not None
+    return f"{revision(models()[name], path)} {path.name}"
 
 
 def missing(absent: Sequence[Model]) -> SplatweenError:

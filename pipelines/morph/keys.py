@@ -7,7 +7,8 @@ from ...contract.file_kinds import MESHES, PICTURES
 from ...contract.morph_request import MorphRequest
 from ...presets.morph_qualities import MorphQuality
 from ..job import Job
-from ..media.meshes import Mesh, read_mesh
+from ..media.mesh_files import read_mesh
+from ..media.meshes import Mesh
 from ..media.pictures import read_picture
 from ..threads import side_by_side
 from .meshes.proxy import mesh_shape
@@ -26,10 +27,19 @@ def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> list[
     for path in filter(Path.is_dir, paths):
         raise InputError(f"{path} is a folder.", "Give each key's own file.")
     if request.from_meshes:
-        meshes = [(path.name, read_mesh(path)) for path in job.steps(paths, 0, 0.3)]
+        meshes = [(path.name, read_mesh(path, job.warn)) for path in job.steps(paths, 0, 0.3)]
+        if request.picture:
+            from .generated import painted
+
+            meshes[0] = meshes[0][0], painted(meshes[0][1], Path(request.picture), job)
         return side_by_side(lambda each: mesh_shape(*each, quality, request.seed), meshes)
     pictures = [read_picture(path, _TEXTURE_SIZE) for path in job.steps(paths, 0, 0.1)]
     keys = list(zip(paths, pictures, _masks(request.masks, paths), strict=True))
+    if request.shapes == "hunyuan3d":
+        from .generated import generated
+
+        meshes = zip((path.name for path in paths), generated(keys, request, job), strict=True)
+        return side_by_side(lambda each: mesh_shape(*each, quality, request.seed), meshes)
     shapes: list[Shape] = []
     for path, picture, mask in job.steps(keys, 0.1):
         cutout = Cutout(picture, find_matte(picture, path.name, mask, job))
@@ -37,10 +47,10 @@ def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> list[
     return shapes
 
 
-def read_attached(path: str) -> Mesh | None:
+def read_attached(path: str, job: Job) -> Mesh | None:
     if path and (Path(path).suffix.lower() not in MESHES or Path(path).is_dir()):
         raise InputError(f"{path} is not a mesh file, and cannot be attached.", f"Give one of {', '.join(MESHES)}.")
-    return read_mesh(Path(path)) if path else None
+    return read_mesh(Path(path), job.warn) if path else None
 
 
 def _masks(folder: str, keys: list[Path]) -> list[Path | None]:

@@ -39,9 +39,10 @@ def make_morph(request: MorphRequest, job: Job) -> Morph:
     job.expect(
         {"Shapes": 2, "Features": 2, "Fitting": 4, "Motion": 4 if by_net else 0.1, "Baking": 0.5, "Measuring": 0.5}
     )
+    align = "fit" if (request.align, request.shapes) == ("auto", "hunyuan3d") else request.align  # each fills its box
     with job.stage("Shapes"):
-        attached, shapes = read_attached(request.attach), make_shapes(request, quality, job)
-        pinning, kept = Pinning.of(request.pins, shapes), share_a_space(shapes, request.align)
+        attached, shapes = read_attached(request.attach, job), make_shapes(request, quality, job)
+        pinning, kept = Pinning.of(request.pins, shapes), share_a_space(shapes, align)
         job.figures["align"] = "keep" if kept else "fit"
     with job.stage("Features"):
         features = [describe(shape, job) for shape in job.steps(shapes)]

@@ -54,7 +54,7 @@ def test_a_morph_replaces_an_earlier_scene(folder):
         ("scene stage.png --colour red", "--colour"),
         ("scene stage.png --quality best", "Choose from"),
         ("scene stage.png --size huge", "--size"),
-        ("morph stage.png", "two"),
+        ("morph stage.png", "2 to 32 keys"),
         ("morph stage.png cut.png", "damaged"),
         ("morph empty.png stage.png", "is empty"),
         ("sculpt stage.png", "sculpt"),

@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+import sysconfig
+import venv
 from pathlib import Path
 
 import pytest
 
 import build_addon
 from splatween.blender_addon.backend.environment import python_in
+from tests.pipelines.directors import known_orbit
 from tests.stage_set import save_cutouts, save_stage
 
 INSIDE = Path(__file__).with_name("in_blender")
@@ -19,6 +22,18 @@ def extension(tmp_path_factory):
     return build_addon.build(tmp_path_factory.mktemp("dist"))
 
 
+def doubled_python(folder):
+    """This environment, but its worker's denoiser yields a known orbit."""
+    venv.create(folder)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    (packages / "doubled.pth").write_text(
+        f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})\n{build_addon.ROOT}\n"
+        "import sys; sys.orig_argv[-1].endswith('.worker') and "
+        "__import__('tests.pipelines.directors.known_orbit', fromlist='_').stand_in(setattr)\n"
+    )
+    return python_in(folder)
+
+
 @pytest.mark.parametrize("version", ["4.5", "5.3"])
 def test_the_extension_in_blender(version, extension, tmp_path):
     python = python_in(build_addon.ROOT / ".venvs" / f"bpy-{version}")
@@ -27,9 +42,12 @@ def test_the_extension_in_blender(version, extension, tmp_path):
     (inputs := tmp_path / "森 ä").mkdir()
     save_stage(inputs)
     save_cutouts(inputs)
+    known_orbit.save_models(inputs)
+    known_orbit.save_picture(inputs / "yard.png")
     variables = {
         "BLENDER_USER_RESOURCES": tmp_path / "blender",
         "SPLATWEEN_PYTHON": sys.executable,
+        "DOUBLED_PYTHON": doubled_python(tmp_path / "doubled"),
         "EXTENSION": extension,
         "INPUTS": inputs,
     }

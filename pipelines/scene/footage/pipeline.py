@@ -34,7 +34,9 @@ def reconstruct(request: SceneRequest, job: Job) -> Scene:
     return _scene(capture, quality, request.seed, job)
 
 
-def reconstruct_directed(video: Path, move: CameraMove, picture: Picture, request: SceneRequest, job: Job) -> Scene:
+def reconstruct_directed(
+    video: Path, move: CameraMove | None, picture: Picture, request: SceneRequest, job: Job
+) -> Scene:
     """From a video that was generated from `picture`, whose own view gets all of its detail.
 
     The video's first frame shows the middle of the picture, unstretched, with all of its width or of its height.

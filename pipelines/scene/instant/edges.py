@@ -7,6 +7,7 @@ from ....contract.arrays import Floats, Mask
 from ...kernels import kernel
 from ...media.pictures import resized
 from ...threads import on_all_cores
+from .stiffening import surface_slopes
 
 _LEAST_JUMP = 0.05  # of nearness; a smaller step is left as a slope
 _STEEPEST = 12  # nearness a long side
@@ -40,11 +41,13 @@ def snapped(nearness: Floats, colours: Floats) -> Floats:
     """The estimate at the picture's size, with each pixel near an edge given to the side that it looks like."""
     height, width = colours.shape[:2]
     reach = square(_BLUR_OF_ESTIMATE)
-    gradients = np.dstack(np.gradient(nearness))
+    gradients = np.dstack([np.gradient(nearness, axis=axis) for axis in (0, 1)])
     zone = resized(_at_edges(gradients).astype(np.float32), width, height) > 0.5
     low, high = cv2.erode(nearness, reach), cv2.dilate(nearness, reach)
     smooth, low, high = (resized(each, width, height) for each in (nearness, low, high))
-    slopes = resized(_underlying(gradients), width, height) * np.float32(nearness.shape[1] / width)
+    slopes = resized(np.dstack([surface_slopes(each) for each in cv2.split(gradients)]), width, height) * np.float32(
+        nearness.shape[1] / width
+    )
     sides = np.stack([smooth, smooth, (smooth - low) / np.maximum(high - low, 1e-4)], 2)
     spacing = max(1.5 * _BLUR_OF_ESTIMATE * width / nearness.shape[1] / _SAMPLES, 1)
     on_all_cores(_weigh_sides, cv2.GaussianBlur(colours, (3, 3), 0.6), smooth, slopes, low, high, zone, spacing, sides)
@@ -60,14 +63,6 @@ def _at_edges(gradients: Floats) -> Mask:
     ridges = cv2.morphologyEx(steepness, cv2.MORPH_TOPHAT, square(_BLUR_OF_ESTIMATE + 2))
     too_steep = cv2.blur(steepness, (span, span)) > max(_STEEPEST / max(steepness.shape), 3 * _LEAST_JUMP / span)
     return cv2.dilate(((cv2.blur(ridges, (span, span)) * span > _LEAST_JUMP) | too_steep).view(np.uint8), square(1)) > 0
-
-
-def _underlying(gradients: Floats) -> Floats:
-    """The slopes of the surfaces, without those of the edges between them."""
-    height, width = gradients.shape[:2]
-    coarse = resized(gradients, width // 4 + 1, height // 4 + 1)
-    most = _STEEPEST / 3 / max(width, height)
-    return cv2.merge([cv2.medianBlur(each, 5) for each in cv2.split(coarse)]).clip(-most, most)
 
 
 def enlarged(nearness: Floats, width: int, height: int) -> Floats:

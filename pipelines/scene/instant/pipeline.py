@@ -1,5 +1,6 @@
 """One picture to a scene."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ from .edges import enlarged, snapped, square
 from .layer import Layer, centred_lens
 from .polishing import polish
 from .relief import Relief, shape_relief
-from .revealed import revealed_layers
+from .revealed import Paint, revealed_layers
 from .surfels import CellTree, threshold_within
 from .viewpoints import STRAY, Viewpoints, chosen_move
 
@@ -34,6 +35,7 @@ _PREVIEW_SPLATS = 200_000
 def lift_picture(request: SceneRequest, job: Job) -> Scene:
     quality, move = instant_qualities()[request.quality], chosen_move(request)
     quality = replace(quality, size=request.size or quality.size, splats=request.splats or quality.splats)
+    painting = _painting(request, job)
     job.expect(
         {"Reading": 0.2, "Depth": 2, "Edges": 0.5, "Hidden layers": 2, "Splats": 0.5, "Polishing": 1.5, "Saving": 0.3}
     )
@@ -47,10 +49,10 @@ def lift_picture(request: SceneRequest, job: Job) -> Scene:
         coarse_front = _front_layer(small, focal, snapped(relief.nearness, small.colours))
         front = _front_layer(picture, focal, enlarged(coarse_front.nearness, picture.width, picture.height))
     path = move.poses(max(round(move.seconds * FRAME_RATE), 1) + 1, relief.pose)
-    with job.stage("Hidden layers"):
+    with job.stage("Hidden layers"), painting as paint:
         views = Viewpoints.around(np.linalg.inv(relief.pose) @ path, front.lens)
         ground = resized(relief.ground, small.width, small.height)
-        hidden, backdrop = revealed_layers(coarse_front, ground, views, quality, request.seed, job.advance)
+        hidden, backdrop = revealed_layers(coarse_front, ground, views, quality, request.seed, job.advance, paint)
     with job.stage("Splats"):
         trees = [CellTree(front, 1), *(CellTree(each, _HIDDEN_IMPORTANCE) for each in hidden), CellTree(backdrop, 1, 1)]
         threshold = threshold_within(trees, quality.splats, quality.tolerance**2)
@@ -65,6 +67,15 @@ def lift_picture(request: SceneRequest, job: Job) -> Scene:
     return Scene(_placed(splats, relief.pose), [source, *cameras], _placed(stand_in, relief.pose))
 
 
+def _painting(request: SceneRequest, job: Job) -> AbstractContextManager[Paint | None]:
+    if request.fill == "patches":
+        return nullcontext()
+    from .painting import check_painter, painting
+
+    check_painter()
+    return painting(request.seed, job)
+
+
 def _focal(request: SceneRequest, picture: Picture) -> float:
     if request.field_of_view:
         return float(0.5 / np.tan(np.radians(request.field_of_view) / 2))
@@ -74,7 +85,7 @@ def _focal(request: SceneRequest, picture: Picture) -> float:
 def _relief(request: SceneRequest, picture: Picture, focal: float, quality: InstantQuality, job: Job) -> Relief:
     own_map, small = request.option_files().get("depth"), picture.within(1024)
     alpha = np.ones_like(small.colours[..., 0]) if small.alpha is None else small.alpha
-    colours = small.colours * alpha[..., None] + 0.7 * (1 - alpha[..., None])
+    colours = small.flattened
     estimate = estimate_depth(colours, job, request.depth != "auto", quality.depth_tokens)
     if own_map:
         estimate = with_depth_map(estimate, Path(own_map), picture, quality.fill_size, job)

@@ -9,6 +9,7 @@ from ....contract.arrays import Floats, Mask
 from ....contract.cameras import Camera
 from ...models.depth import DepthEstimate
 from .layer import ray_slopes
+from .stiffening import stiffened
 from .straightening import straightened
 
 FARTHEST = 0.03  # nearness
@@ -34,7 +35,8 @@ def shape_relief(
     gain = strength * min(_MOST_RELIEF, (_NEAREST - 1) / max(nearest / subject - 1, 1e-3))
     nearness = 1 + np.float32(gain) * (nearness / np.float32(subject) - 1)
     nearness = FARTHEST + _softly_positive(nearness - FARTHEST, 0.02 if gain < 1 else 0.1)
-    nearness = nearness if exact else straightened(nearness.astype(np.float32), colours)
+    if not exact:
+        nearness = straightened(stiffened(nearness.astype(np.float32), colours, estimate.ground), colours)
     limit = max(_NEAREST * strength, _NEAREST) + 0.7
     nearness = np.maximum(limit - _softly_positive(limit - nearness, 0.1), FARTHEST).astype(np.float32)
     plane = _ground_plane(nearness, (estimate.ground > 0.7) & solid, lens)

@@ -18,6 +18,8 @@ from .peeling import surface_behind
 from .sight import Sight
 from .viewpoints import Viewpoints
 
+Paint = Callable[[Floats, Floats, Mask, Mask], Floats]  # colours, nearness, what is known, the hole
+
 _PEELS = 3
 _BACKDROP_CELLS = 96  # at most, along the picture's long side
 _BACKDROP_SHARE = 0.1  # at most, of the splat budget
@@ -30,8 +32,9 @@ def revealed_layers(
     quality: InstantQuality,
     seed: int,
     advance: Callable[[float], None],
+    paint: Paint | None = None,
 ) -> tuple[list[Layer], Layer]:
-    """The layers, all on one canvas around the picture, and the backdrop."""
+    """The layers, all on one canvas around the picture, and the backdrop. `paint` improves on the patches."""
     long_side = max(front.nearness.shape)
     rim = square(max(round(long_side / 300), 2))  # colours this close to an edge may belong to its other side
     border = np.r_[front.nearness[[0, -1]].ravel(), front.nearness[:, [0, -1]].ravel()]
@@ -54,6 +57,8 @@ def revealed_layers(
 
     margin = solid & ~pictured & views.in_frame(canvas, nearness)
     features = inpainter.fill(features, on_canvas(clean), margin, lambda: advance(0.1))
+    if paint and margin.any():
+        features[..., :3] = paint(features[..., :3].copy(), nearness, pictured, margin)
     tucked = solid & pictured & (cv2.dilate(margin.astype(np.uint8), square(2)) > 0)  # so that no crack opens
     layers = [Layer(canvas, features[..., :3].copy(), nearness * np.float32(0.998), margin | tucked)]
     known, newest = on_canvas(clean) | margin, solid & (pictured | margin)
@@ -68,6 +73,8 @@ def revealed_layers(
         guess = _taken(_cleaned(features, known, seeds, rim), origins)
         features = at_depth(np.where(newest[..., None], guess, features), nearness)
         features = inpainter.fill(features, known, newest, lambda peel=peel: advance(0.4 + 0.2 * peel))
+        if paint:
+            features[..., :3] = paint(features[..., :3].copy(), nearness, known, newest)
         layers.append(Layer(canvas, features[..., :3].copy(), nearness, newest))
         known |= newest
     cell = max(long_side // _BACKDROP_CELLS, int((nearness.size / _BACKDROP_SHARE / quality.splats) ** 0.5) + 1, 2)

@@ -57,7 +57,7 @@ def _carried(sums: Floats, nearness: Floats) -> Floats:
     """From weighted changes and their weights: a change for each pixel, by the lines near it at a like depth."""
     height, width = nearness.shape
     small, wide = (width // 4 + 1, height // 4 + 1), np.zeros_like(sums)
-    for level in np.arange(nearness.min(), nearness.max() + _SAME_SURFACE, _SAME_SURFACE, np.float32):
+    for level in np.arange(nearness.min(), nearness.max() + _SAME_SURFACE, _SAME_SURFACE, dtype=np.float32):
         share = cv2.merge([np.maximum(1 - abs(nearness - level) / _SAME_SURFACE, 0)] * 2)
         near = cv2.resize(sums * share, small, interpolation=cv2.INTER_AREA)
         wide += share * cv2.resize(cv2.GaussianBlur(near, (0, 0), _REACH * max(small)), (width, height))

@@ -33,8 +33,7 @@ def chosen_move(request: SceneRequest) -> CameraMove:
 def _too_far(name: str) -> InputError:
     return InputError(
         f"One picture cannot cover {name}: most of what it would show is not in the picture.",
-        "Choose a smaller move or Amount, or give a video of the move. Inventing it takes the director engine, "
-        "which this version lacks.",
+        "Choose a smaller move or Amount, give a video of the move, or let the director engine invent it.",
     )
 
 

@@ -13,6 +13,7 @@ from splatween.pipelines.media.pictures import read_picture
 from splatween.pipelines.scene.instant.pipeline import lift_picture
 from splatween.pipelines.splats.render import render
 from splatween.presets.camera_moves import built_in_moves
+from tests.pipelines.directors.tiny_models import install_inpainter
 from tests.stage_set import FIELD_OF_VIEW, psnr, save_cutouts, save_stage, stage_view
 
 COLOURS, DEPTH = stage_view()
@@ -144,3 +145,13 @@ def test_any_picture_gives_sound_splats(tmp_path, size, grain, move, field_of_vi
     assert scene.splats.scales.min() > 0
     assert (scene.cameras[0].height, scene.cameras[0].width) == size
     assert holes(scene) < 0.001
+
+
+def test_the_inpainter_changes_only_what_the_picture_does_not_show(stage, tmp_path):
+    install_inpainter(tmp_path / "inpainter")
+    patched, painted = stage(quality="draft"), stage(quality="draft", fill="diffusion")
+    source, last = painted.cameras[0], painted.cameras[-1]
+    assert psnr(render(painted.splats, source).colours, COLOURS) > 33
+    changed = abs(render(painted.splats, last).colours - render(patched.splats, last).colours).max(2) > 0.05
+    assert 0.02 < changed.mean() < 0.4
+    assert holes(painted) == 0

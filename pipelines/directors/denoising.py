@@ -1,0 +1,86 @@
+"""The denoising loop of every director's video. With only `directors` set, it equals diffusers' own pipeline."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from diffusers.hooks.hooks import HookRegistry
+from diffusers.models.embeddings import get_3d_rotary_pos_embed
+from torch import Tensor
+
+_GUIDANCE = 6
+_SWITCH_SHARE = 4 / 50  # of the steps, in which the camera's motion is settled
+
+
+@dataclass(frozen=True, eq=False)
+class Script:
+    steps: int
+    directors: tuple[str, ...] = ()  # adapters, all at full weight
+    later: tuple[str, ...] = ()  # Switch-Once: these take over when the camera's motion is settled
+    reference: Tensor | None = None  # the latents of a video to start from
+    strength: float = 1.0  # the share of the steps by which the reference is noised
+    blend: float = 0.0  # how far each of the first `blend_steps` is drawn back to the reference
+    blend_steps: int = 0
+
+    @property
+    def switch(self) -> int:
+        return max(round(_SWITCH_SHARE * self.steps), 1)
+
+    def directors_at(self, step: int) -> tuple[str, ...]:
+        return self.later if self.later and step >= self.switch else self.directors
+
+
+def denoise(
+    transformer: Any,
+    scheduler: Any,
+    script: Script,
+    noise: Tensor,
+    picture: Tensor,
+    texts: Tensor,
+    advance: Callable[[float], None],
+) -> Tensor:
+    """Latents are (1, frames, channels, rows, columns). `texts` embeds the empty prompt, then the prompt."""
+    scheduler.set_timesteps(script.steps, noise.device)
+    times, rotary = scheduler.timesteps, _rotary(transformer.config, noise)
+    first = 0 if script.reference is None else script.steps - max(round(script.strength * script.steps), 1)
+
+    def reference_at(step: int) -> Tensor:
+        assert script.reference is not None
+        return (
+            scheduler.add_noise(script.reference, noise, times[step, None]) if step < len(times) else script.reference
+        )
+
+    latents = noise if script.reference is None else reference_at(first)
+    for step in range(first, script.steps):
+        advance((step - first) / (script.steps - first))
+        if step == first or script.directors_at(step) != script.directors_at(step - 1):
+            _direct(transformer, script.directors_at(step))
+        if step <= max(script.switch, first):  # no step reuses another director's work, or skimps on the camera
+            HookRegistry.check_if_exists_or_initialize(transformer).reset_stateful_hooks()
+        both = torch.cat([latents, picture], 2).expand(2, -1, -1, -1, -1)
+        with transformer.cache_context("both"):
+            plain, prompted = transformer(both, texts, times[step].expand(2), image_rotary_emb=rotary).sample.float()
+        velocity = plain + _guidance(script.steps, int(times[step])) * (prompted - plain)
+        latents = scheduler.step(velocity[None], times[step], latents).prev_sample.to(noise.dtype)
+        if step - first < script.blend_steps:
+            latents = latents.lerp(reference_at(step + 1), script.blend)
+    return latents
+
+
+def _direct(transformer: Any, directors: tuple[str, ...]) -> None:
+    if getattr(transformer, "peft_config", None):
+        transformer.set_adapters(list(directors))
+
+
+def _guidance(steps: int, time: int) -> float:
+    """The authors' curve takes the timestep where one would expect the step, and their videos were made so."""
+    return 1 + _GUIDANCE * ((1 - math.cos(math.pi * ((steps - time) / steps) ** 5.0)) / 2)
+
+
+def _rotary(config: Any, latents: Tensor) -> Any:
+    grid = latents.shape[3] // config.patch_size, latents.shape[4] // config.patch_size
+    return get_3d_rotary_pos_embed(
+        config.attention_head_dim, ((0, 0), grid), grid, latents.shape[1], device=latents.device
+    )

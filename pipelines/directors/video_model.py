@@ -1,0 +1,124 @@
+"""CogVideoX with a set of directors: sized and checked at once, and loaded when it first films."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from diffusers.hooks.first_block_cache import FirstBlockCacheConfig
+from diffusers.utils.torch_utils import randn_tensor
+from torch import Tensor
+
+from ...contract.arrays import Bytes
+from ...contract.errors import InputError
+from ...presets.directors import DirectorQuality
+from ...presets.models import models
+from ..models import diffusion
+from ..models.plans import Needs, needs_of, plan_for, this_machine
+from . import sat_checkpoint
+from .adapters import read_adapter
+from .casting import INSTEAD
+from .denoising import Script, denoise
+
+_TRANSFORMER, _VAE = "CogVideoXTransformer3DModel", "AutoencoderKLCogVideoX"
+
+
+class VideoModel:
+    def __init__(
+        self, folder: Path, adapters: Mapping[str, Path], quality: DirectorQuality, checkpoint: Path | None = None
+    ) -> None:
+        """`checkpoint` is the 360-degree model, in place of the folder's own transformer."""
+        self._folder, self._quality, self._checkpoint = folder, quality, checkpoint
+        self._skeleton = diffusion.skeleton(
+            _TRANSFORMER, folder / "transformer", **sat_checkpoint.SHAPE if checkpoint else {}
+        )
+        config = self._skeleton.config
+        if (
+            config.patch_size_t
+            or config.in_channels != 2 * config.out_channels
+            or not config.use_rotary_positional_embeddings
+        ):
+            raise InputError(
+                f"{folder} holds another kind of CogVideoX.", f"The directors need {models()['cogvideox'].page}"
+            )
+        self._adapters = {name: read_adapter(path, self._skeleton) for name, path in adapters.items()}
+        scale = 2 ** (len(diffusion.skeleton(_VAE, folder / "vae").config.block_out_channels) - 1)
+        self.frames, self.width, self.height = (
+            config.sample_frames,
+            scale * config.sample_width,
+            scale * config.sample_height,
+        )
+        adapted = 2 * sum(values.numel() for adapter in self._adapters.values() for values in adapter.values())
+        needs = video_needs(self._skeleton).with_adapters(adapted)
+        self.plan = plan_for(models()["cogvideox"].title, needs, this_machine(), quality.exact, INSTEAD)
+
+    def read(self, prompts: Sequence[str]) -> list[Tensor]:
+        """Each prompt's `texts` for `film`. Call it first: the encoder is as large as the transformer."""
+        with diffusion.borrowing_the_card():
+            empty, *others = self._embeddings(["", *prompts])
+        empty = torch.zeros_like(empty) if self._checkpoint else empty  # as each was trained
+        return [torch.stack([empty, each]) for each in others]
+
+    def film(
+        self, picture: Bytes, texts: Tensor, script: Script, seed: int, advance: Callable[[float], None]
+    ) -> Tensor:
+        """The latents of a video that starts with the picture, which has the model's width and height."""
+        random = torch.Generator().manual_seed(seed)
+        first = self.encode(picture[None], random)
+        shape = (1, _latent_frames(self._skeleton.config), *first.shape[2:])
+        noise = randn_tensor(shape, random, first.device, first.dtype)
+        condition = torch.cat([first, torch.zeros_like(noise[:, 1:])], 1)
+        scheduler = diffusion.scheduler("CogVideoXDDIMScheduler", self._folder)
+        return denoise(self.transformer, scheduler, script, noise, condition, texts, advance)
+
+    def encode(self, frames: Bytes, random: torch.Generator) -> Tensor:
+        values = (
+            (2 * (torch.tensor(frames) / 255) - 1).permute(3, 0, 1, 2)[None].to(self.plan.device, self.plan.precision)
+        )
+        return self._vae.config.scaling_factor * self._vae.encode(values).latent_dist.sample(random).transpose(1, 2)
+
+    def decode(self, latents: Tensor) -> Bytes:
+        """(frames, height, width, 3)"""
+        values = self._vae.decode(latents.transpose(1, 2) / self._vae.config.scaling_factor).sample[0]
+        return (127.5 * (values.float().clamp(-1, 1) + 1)).round().byte().permute(1, 2, 3, 0).contiguous().cpu().numpy()
+
+    @cached_property
+    def transformer(self) -> Any:
+        if self._checkpoint:
+            model = sat_checkpoint.load_checkpoint(self._checkpoint, self._skeleton, self.plan.precision)
+        else:
+            model = diffusion.part(_TRANSFORMER, self._folder / "transformer", self.plan.precision)
+        while self._adapters:
+            name, adapter = self._adapters.popitem()
+            with warnings.catch_warnings(action="ignore"):  # peft warns of every adapter after the first
+                model.load_lora_adapter(adapter, prefix=None, adapter_name=name)
+        if self._quality.caching:
+            model.enable_cache(FirstBlockCacheConfig(self._quality.caching))
+        return diffusion.placed(model.eval(), self.plan)
+
+    @cached_property
+    def _vae(self) -> Any:
+        return diffusion.placed_decoder(_VAE, self._folder, self.plan)
+
+    def _embeddings(self, prompts: Sequence[str]) -> list[Tensor]:
+        parts = diffusion.text_parts("T5Tokenizer", "T5EncoderModel", self._folder, self.plan)
+        length = self._skeleton.config.max_text_seq_length
+        words = parts["tokenizer"](
+            prompts, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+        )
+        rows = words.input_ids.to(self.plan.device)  # with no attention mask, as it was trained
+        return [parts["text_encoder"](row[None])[0][0].to(self.plan.precision) for row in rows]
+
+
+def video_needs(transformer: Any) -> Needs:
+    config = transformer.config
+    patches = math.prod(side // config.patch_size for side in (config.sample_width, config.sample_height))
+    tokens = config.max_text_seq_length + _latent_frames(config) * patches
+    return needs_of(transformer, 2 * tokens, config.num_attention_heads * config.attention_head_dim)
+
+
+def _latent_frames(config: Any) -> int:
+    return (config.sample_frames - 1) // config.temporal_compression_ratio + 1

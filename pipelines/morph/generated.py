@@ -1,0 +1,68 @@
+"""Keys that are coloured from a picture: Hunyuan3D's shapes, and an artist's bare mesh."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pymeshlab
+
+from ...contract.arrays import Floats, Ints
+from ...contract.morph_request import MorphRequest
+from ...presets.directors import director_qualities
+from ..job import Job
+from ..media.meshes import Mesh, Part
+from ..media.pictures import Picture, read_picture
+from ..models import hub
+from ..texturing.projecting import textured
+from .pictures.matte import find_matte
+
+_TRIANGLES = 40_000
+_LEAST_PIECE = 0.005  # of the triangles; smaller ones are specks
+
+
+def painted(mesh: Mesh, path: Path, job: Job) -> Mesh:
+    picture = read_picture(path, 2048)
+    return textured(mesh, picture.colours, find_matte(picture, path.name, None, job), path.name, job)
+
+
+def generated(keys: list[tuple[Path, Picture, Path | None]], request: MorphRequest, job: Job) -> list[Mesh]:
+    """For each picture with its mask. Each shape is cached on its own."""
+    from ..models.diffusion import borrowing_the_card
+    from ..models.hunyuan import Shaper, check_shaper
+
+    check_shaper()
+    folder, quality, loaded = job.weights("hunyuan3d"), director_qualities()[request.quality], []
+    mattes = [find_matte(picture, path.name, mask, job) for path, picture, mask in keys]
+
+    def bare(index: int) -> Part:
+        pixels = (255 * np.dstack([keys[index][1].colours, mattes[index]])).round().astype(np.uint8)
+        settings = pixels, quality.shape_steps, quality.shape_grid, request.seed
+
+        def compute() -> dict[str, Any]:
+            loaded[:] = loaded or [Shaper(folder)]
+            made = loaded[0].shape(*settings, lambda done: job.advance(0.6 * (index + done) / len(keys)))
+            return dict(zip(("vertices", "faces"), _tidied(*made), strict=True))
+
+        return Part(**job.cached("generated shape", (settings, hub.revision_of("hunyuan3d")), compute))
+
+    with borrowing_the_card():
+        try:
+            parts = [bare(index) for index in range(len(keys))]
+        finally:
+            loaded.clear()
+    return [
+        textured(Mesh((part,)), picture.colours, matte, path.name, job)
+        for part, (path, picture, _), matte in zip(parts, keys, mattes, strict=True)
+    ]
+
+
+def _tidied(vertices: Floats, faces: Ints) -> tuple[Floats, Ints]:
+    """Light enough to carry shape keys, and standing on the ground."""
+    meshes: Any = pymeshlab.MeshSet()  # type: ignore[attr-defined]
+    meshes.add_mesh(pymeshlab.Mesh(vertices, faces))  # type: ignore[attr-defined]
+    meshes.meshing_remove_connected_component_by_face_number(mincomponentsize=int(_LEAST_PIECE * len(faces)))
+    meshes.meshing_decimation_quadric_edge_collapse(
+        targetfacenum=_TRIANGLES, preservenormal=True, preservetopology=True
+    )
+    vertices = meshes.current_mesh().vertex_matrix()
+    return vertices - (0, vertices[:, 1].min(), 0), meshes.current_mesh().face_matrix().astype(np.int64)

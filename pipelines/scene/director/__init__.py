@@ -1,0 +1,1 @@
+"""The director engine: a generated video, and then the footage route."""

@@ -1,0 +1,22 @@
+"""A generated video, with what is known of it beforehand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....contract.arrays import Bytes
+from ....presets.camera_moves import CameraMove
+from ...media.pictures import Picture
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    frames: Bytes
+    move: CameraMove | None  # where the search for its cameras starts
+    picture: Picture  # the artist's own, which the first frame shows
+
+    @property
+    def field_of_view(self) -> float:
+        """Degrees, or 0 if the picture's file does not tell."""
+        focal = self.picture.focal
+        return float(np.degrees(2 * np.arctan(0.5 / focal)).clip(5, 130)) if focal else 0.0

@@ -1,0 +1,1 @@
+"""Gives a bare mesh the colours of one picture of it."""
