@@ -1,4 +1,8 @@
-"""Adam for the splats that a view saw. The others, and their moments, are left alone."""
+"""Adam for the splats that a view saw. The others, and their moments, are left alone.
+
+The higher harmonics have no moments, and are scaled by those of their colour. With their own, a term that is nearly
+zero from every view would move as fast as any other, and show as a wrong colour just off the path.
+"""
 
 import math
 
@@ -8,7 +12,7 @@ from ...contract.arrays import Floats, Ints
 from ..kernels import inlined, kernel
 from .lanes import LANES, Lanes, anywhere, filled, load, store, take_ticket, where
 from .projection import EYE, field_vector, lens_vector
-from .table import CENTRE, CHUNKS_A_TURN, LOG_SCALE, LOGIT
+from .table import CENTRE, CHUNKS_A_TURN, HARMONICS, LOG_SCALE, LOGIT, PLAIN_FIELDS
 from .vectors import dot, mixed
 
 # With so short a memory of squares, the first steps are of the right size without a correction for bias.
@@ -38,7 +42,7 @@ def descend(
 ) -> None:
     """One step. `rates` has one a field; a centre's is in units of its distance from the camera.
 
-    `moments` is a table of twice the fields, `uses` one of USES, and `widest` one of the greatest log scale.
+    `moments` is a table of twice the PLAIN_FIELDS, `uses` one of USES, and `widest` one of the greatest log scale.
     `fading` is taken off each logit.
     """
     fields = table.shape[1]
@@ -53,8 +57,8 @@ def descend(
             start, seen = chunk * fields * LANES, where(drawn > 0.0, 1.0)
             ray = mixed(field_vector(table, start, CENTRE), filled(1.0), lens_vector(lens, EYE), filled(-1.0))
             distance = math.sqrt(dot(ray, ray))
-            for field in range(fields):
-                at, own = start + field * LANES, 2 * (start + field * LANES)
+            for field in range(PLAIN_FIELDS):
+                at, own = start + field * LANES, 2 * (chunk * PLAIN_FIELDS + field) * LANES
                 gradient = where(drawn > 0.0, load(gradients, at))
                 mean, square = load(moments, own), load(moments, own + LANES)
                 mean += seen * (1 - MOMENTUM) * (gradient - mean + 1e-20)  # never small enough to be denormal
@@ -63,6 +67,12 @@ def descend(
                 store(table, at, load(table, at) - rate * mean / math.sqrt(square + EPSILON**2))
                 store(moments, own, mean)
                 store(moments, own + LANES, square)
+            for channel in range(HARMONICS, PLAIN_FIELDS):
+                square = load(moments, (2 * (chunk * PLAIN_FIELDS + channel) + 1) * LANES)
+                scale = 1.0 / math.sqrt(square + EPSILON**2)
+                for field in range(channel + 3, fields, 3):
+                    at = start + field * LANES
+                    store(table, at, load(table, at) - where(drawn > 0.0, load(gradients, at)) * scale * rates[field])
             _restrain(table, start, seen, load(widest, chunk * LANES), fading)
             use = chunk * USES * LANES
             store(

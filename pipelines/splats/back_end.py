@@ -14,7 +14,7 @@ from .lanes import LANES
 from .loss import Loss, Target, target_of
 from .projection import FOOTPRINT, lens_of, project
 from .projection_gradients import Gradients, splat_gradients
-from .table import padded_table, rows_of, table_of_rows
+from .table import PLAIN_FIELDS, padded_table, rows_of, table_of_rows
 from .tiles import Tiles, sort_into_tiles, tiles_over
 from .views import View
 
@@ -23,13 +23,13 @@ class Population(NamedTuple):
     """Splats in training, on the host, one a row."""
 
     rows: Floats  # (n, fields), as in `table`
-    moments: Floats  # (n, 2 fields): Adam's mean and mean square, field by field
+    moments: Floats  # (n, 2 PLAIN_FIELDS): Adam's mean and mean square, field by field
     uses: Floats  # (n, USES), since the population was last set
 
     @staticmethod
     def fresh(rows: Floats) -> "Population":
         return Population(
-            rows, np.zeros((len(rows), 2 * rows.shape[1]), np.float32), np.zeros((len(rows), USES), np.float32)
+            rows, np.zeros((len(rows), 2 * PLAIN_FIELDS), np.float32), np.zeros((len(rows), USES), np.float32)
         )
 
 

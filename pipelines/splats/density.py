@@ -8,7 +8,7 @@ from ...contract.arrays import Floats, Ints
 from .adam import GREATEST_WEIGHT, SIGHTINGS, TOTAL_STRAIN
 from .back_end import Population
 from .room import Room
-from .table import CENTRE, LOG_SCALE, LOGIT, ROTATION
+from .table import CENTRE, LOG_SCALE, LOGIT, PLAIN_FIELDS, ROTATION
 
 FAINT = 0.03  # opacity
 SLIGHT = 0.25  # pixels' worth that a splat must add to at least one view
@@ -29,11 +29,11 @@ def renewed(population: Population, kept: Ints, count: int, fields: int) -> Popu
     order = spatial_order(rows[chosen, CENTRE:LOG_SCALE])
     chosen, sides = chosen[order], sides[order]
     result = Population.fresh(np.zeros((len(chosen), fields), np.float32))
-    result.rows[:, : rows.shape[1]], result.moments[:, : moments.shape[1]] = rows[chosen], moments[chosen]
+    result.rows[:, : rows.shape[1]], result.moments[:] = rows[chosen], moments[chosen]
     halves = np.flatnonzero(sides)
     if len(halves):
         result.rows[halves] = _halves(result.rows[halves], sides[halves])
-        result.moments[halves] *= np.tile(np.array([0, 0.5], np.float32), fields)
+        result.moments[halves] *= np.tile(np.array([0, 0.5], np.float32), PLAIN_FIELDS)
     return result
 
 

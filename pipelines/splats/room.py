@@ -9,6 +9,7 @@ from ...contract.cameras import Camera
 from ..kernels import kernel
 
 _WIDEST = 0.14  # of a splat's distance from the nearest eye; a wider one fogs the view of a camera that passes it
+_FLOOR = np.float32(0.3)  # of the radius, below an eye: lower things are left alone, since a camera may skim the ground
 _BATCH = 512  # points that stay in the cache while every eye is tried
 
 
@@ -17,7 +18,7 @@ class Room:
         """No splat may lie within an eye's radius, or in its view and nearer than its depth."""
         self._limits = np.empty((len(eyes), 4), np.float32)
         self._limits[:, :2] = [(eye.width / 2 / eye.fx, eye.height / 2 / eye.fy) for eye in eyes]
-        self._limits[:, 2], self._limits[:, 3] = np.square(radii), depths
+        self._limits[:, 2], self._limits[:, 3] = radii, depths
         self._poses = np.array([eye.world_to_camera[:3] for eye in eyes], np.float32)
 
     def holds(self, points: Floats) -> Mask:
@@ -49,6 +50,7 @@ def _measure(points: Floats, poses: Floats, limits: Floats, found: Floats) -> No
                 y = e * xs[at] + f * ys[at] + g * zs[at] + h
                 z = i * xs[at] + j * ys[at] + k * zs[at] + m
                 square = x * x + y * y + z * z
-                inside = (square < radius) | ((z < depth) & (abs(x) < wide * z) & (abs(y) < tall * z))
+                ahead = (z < depth) & (abs(x) < wide * z) & (abs(y) < tall * z)
+                inside = ((square < radius * radius) | ahead) & (y < _FLOOR * radius)
                 nearest[at] = square if square < nearest[at] else nearest[at]
                 held[at] = np.float32(1) if inside else held[at]

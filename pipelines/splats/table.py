@@ -12,6 +12,7 @@ from .lanes import LANES, load, store
 
 # Where each part starts among the fields. Harmonics run term by term, red, green and blue, from the constant one.
 CENTRE, LOG_SCALE, ROTATION, LOGIT, HARMONICS = 0, 3, 6, 10, 11
+PLAIN_FIELDS = HARMONICS + 3  # those of a splat that looks the same from all sides
 CHUNKS_A_TURN = 2048 // LANES  # what a thread takes at a time
 UNSEEN = -30.0  # the logit of the splats that pad the last chunk
 

@@ -149,9 +149,7 @@ def _renewals(schedule: Schedule, count: int, fields: int, a_round: int) -> dict
 
 
 def _widened(population: Population, fields: int) -> Population:
-    extra = fields - population.rows.shape[1]
-    rows, moments = np.pad(population.rows, ((0, 0), (0, extra))), np.pad(population.moments, ((0, 0), (0, 2 * extra)))
-    return Population(rows, moments, population.uses)
+    return population._replace(rows=np.pad(population.rows, ((0, 0), (0, fields - population.rows.shape[1]))))
 
 
 def _rates(schedule: Schedule, progress: float, fields: int, camera: Camera) -> Floats:
