@@ -1,8 +1,10 @@
 """Writes a mesh with morph targets and one clip as binary glTF."""
 
+import copy
 import io
 import json
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from PIL import Image
 
 from ...contract.arrays import Floats
 from ...contract.version import VERSION
-from ..media.meshes import Material, Mesh, Part, vertex_normals
+from ..media.meshes import BASE_COLOUR, Material, Mesh, Part, texture_slots, vertex_normals
 
 _VERTICES, _INDICES = 34962, 34963
 _COMPONENTS = {np.dtype(np.float32): 5126, np.dtype(np.uint32): 5125}
@@ -87,6 +89,7 @@ def _primitive(file: "_File", clip: Clip, index: int) -> dict[str, Any]:
     part, rest, own = clip.mesh.parts[index], clip.poses[0], slice(*clip.mesh.starts[index : index + 2])
     later = [mesh.parts[index] for mesh in clip.recoloured]
     values = {"POSITION": rest.vertices[own], "NORMAL": rest.normals[own], "TEXCOORD_0": part.uvs}
+    values |= {f"TEXCOORD_{number + 1}": uvs for number, uvs in enumerate(part.more_uvs)}
     tints = [each.colours for each in (part, *later)]
     if any(each is not None for each in tints):  # the sets are numbered without a gap
         values |= {f"COLOR_{n}": np.ones_like(part.vertices) if each is None else each for n, each in enumerate(tints)}
@@ -119,14 +122,14 @@ class _File:
         self.tree: dict[str, Any] = {"asset": {"version": "2.0", "generator": f"Splatween {VERSION}"}}
         self._data = bytearray()
         self._materials: dict[tuple[Material, bool], int] = {}
-        self._textures: dict[int, int] = {}
+        self._images: dict[int, int] = {}
 
     def add(self, kind: str, item: dict[str, Any]) -> int:
         self.tree.setdefault(kind, []).append(item)
         return len(self.tree[kind]) - 1
 
     def extension(self, name: str, content: dict[str, Any]) -> dict[str, Any]:
-        self.tree["extensionsUsed"] = sorted({*self.tree.get("extensionsUsed", []), name})
+        self._use([name])
         return {name: content}
 
     def attributes(self, values: dict[str, Any]) -> dict[str, int]:
@@ -147,14 +150,18 @@ class _File:
     def material(self, part: Part) -> int:
         material, mapped = key = part.material, part.uvs is not None
         if key not in self._materials:
-            textures = {name: {"index": self._texture(image)} for name, image in material.textures.items() if mapped}
-            entry = {"name": material.name, "baseColorFactor": list(material.colour), **material.factors, **textures}
-            if entry.get("alphaMode") != "MASK":
-                entry.pop("alphaCutoff", None)
-            surface = [name for name in entry if name.startswith(("baseColor", "metallic", "roughness"))]
-            entry["pbrMetallicRoughness"] = {name: entry.pop(name) for name in surface}
+            entry = copy.deepcopy(material.entry) | {"name": material.name}
+            surface = entry.setdefault("pbrMetallicRoughness", {})
+            surface |= {"baseColorFactor": list(material.colour), BASE_COLOUR: surface.get(BASE_COLOUR, {})}
+            for holder, slot in texture_slots(entry):
+                if mapped and slot in material.textures:
+                    holder[slot]["index"] = self._texture(material.textures[slot], holder[slot].pop("sampler", None))
+                    self._use(holder[slot].get("extensions", {}))
+                else:
+                    del holder[slot]
             if material.unlit:
-                entry["extensions"] = self.extension("KHR_materials_unlit", {})
+                entry["extensions"] = {"KHR_materials_unlit": {}}
+            self._use(entry.get("extensions", {}))
             self._materials[key] = self.add("materials", entry)
         return self._materials[key]
 
@@ -166,16 +173,30 @@ class _File:
             file.write(struct.pack("<I4s", len(self._data), b"BIN\0"))
             file.write(self._data)
 
-    def _texture(self, image: Image.Image) -> int:
-        if id(image) not in self._textures:
-            encoded, kind = io.BytesIO(), "jpeg" if image.format == "JPEG" else "png"
-            plain = image.convert("RGBA" if image.has_transparency_data else "RGB")
-            plain.save(encoded, kind, quality=95, subsampling=0, compress_level=2, icc_profile=None)
-            source = self.add("images", {"bufferView": self._view(encoded.getvalue()), "mimeType": f"image/{kind}"})
-            self._textures[id(image)] = self.add("textures", {"source": source})
-        return self._textures[id(image)]
+    def _use(self, extensions: Iterable[str]) -> None:
+        for name in extensions:
+            self.tree["extensionsUsed"] = sorted({*self.tree.get("extensionsUsed", []), name})
+
+    def _texture(self, image: Image.Image, sampler: dict[str, Any] | None) -> int:
+        if id(image) not in self._images:
+            kind = "jpeg" if image.format == "JPEG" else "png"
+            entry = {"bufferView": self._view(_encoded(image, kind)), "mimeType": f"image/{kind}"}
+            self._images[id(image)] = self.add("images", entry)
+        sampled = {"sampler": self._once("samplers", sampler)} if sampler else {}
+        return self._once("textures", {"source": self._images[id(image)], **sampled})
+
+    def _once(self, kind: str, item: dict[str, Any]) -> int:
+        return self.tree[kind].index(item) if item in self.tree.get(kind, []) else self.add(kind, item)
 
     def _view(self, data: bytes, target: int | None = None) -> int:
         view = {"buffer": 0, "byteOffset": len(self._data), "byteLength": len(data)}
         self._data += data + b"\0" * (-len(data) % 4)
         return self.add("bufferViews", view | ({"target": target} if target else {}))
+
+
+def _encoded(image: Image.Image, kind: str) -> bytes:
+    if image.format == kind.upper() and "encoded" in image.info:  # as it was read: an edited image has no format
+        return image.info["encoded"]
+    encoded, plain = io.BytesIO(), image.convert("RGBA" if image.has_transparency_data else "RGB")
+    plain.save(encoded, kind, quality=95, subsampling=0, compress_level=2, icc_profile=None)
+    return encoded.getvalue()

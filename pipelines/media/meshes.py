@@ -1,29 +1,21 @@
-"""Textured triangle meshes, in glTF's axes (y up), and their reading from files."""
+"""Textured triangle meshes, in glTF's axes (y up)."""
 
-import logging
-import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import trimesh
 from PIL import Image
-from trimesh.visual import TextureVisuals
-from trimesh.visual.material import SimpleMaterial
 
 from ...contract.arrays import Floats, Ints
 from ...contract.colour import to_linear
 from ...contract.errors import InputError
 
 MOST_TRIANGLES = 4_000_000
-MOST_BYTES = 512 << 20
-TEXTURES = ("baseColorTexture", "metallicRoughnessTexture", "normalTexture", "occlusionTexture", "emissiveTexture")
-_FACTORS = ("metallicFactor", "roughnessFactor", "emissiveFactor", "alphaMode", "alphaCutoff", "doubleSided")
+BASE_COLOUR = "baseColorTexture"
 _BYTE_TO_LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
-
-logging.getLogger("trimesh").setLevel(logging.CRITICAL)
+_CLAMP, _MIRROR = 33071, 33648
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +24,25 @@ class Material:
 
     name: str = "Material"
     colour: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)  # linear RGBA
-    textures: dict[str, Image.Image] = field(default_factory=dict)
-    factors: dict[str, Any] = field(default_factory=lambda: {"metallicFactor": 0.0, "roughnessFactor": 0.6})
+    textures: dict[str, Image.Image] = field(default_factory=dict)  # by slot
+    # The rest of its JSON. A texture's slot holds its sampler itself, and no index.
+    entry: dict[str, Any] = field(
+        default_factory=lambda: {"pbrMetallicRoughness": {"metallicFactor": 0.0, "roughnessFactor": 0.6}}
+    )
     unlit: bool = False
 
     @cached_property
     def texels(self) -> Ints | None:
-        image = self.textures.get("baseColorTexture")
+        image = self.textures.get(BASE_COLOUR)
+        if image is not None and image.mode.startswith("I"):  # Pillow's own conversion would clip it to white
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return None if image is None else np.asarray(image.convert("RGB"))
+
+    @property
+    def mapping(self) -> dict[str, Any]:
+        """How the base colour's texture is laid on."""
+        slot = self.entry.get("pbrMetallicRoughness", {}).get(BASE_COLOUR, {})
+        return slot | slot.get("sampler", {}) | slot.get("extensions", {}).get("KHR_texture_transform", {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,18 +53,47 @@ class Part:
     uvs: Floats | None = None  # (n, 2), from the texture's top left
     colours: Floats | None = None  # (n, 3), linear
     normals: Floats | None = None  # (n, 3), where the file gives its own
+    more_uvs: tuple[Floats, ...] = ()
+
+    @cached_property
+    def texture_places(self) -> Floats | None:
+        """Where each vertex lies in the base colour's texture."""
+        mapping, sets = self.material.mapping, (self.uvs, *self.more_uvs)
+        if (uvs := sets[min(mapping.get("texCoord", 0), len(sets) - 1)]) is None:
+            return None
+        sine, cosine = np.sin(mapping.get("rotation", 0)), np.cos(mapping.get("rotation", 0))
+        return uvs * mapping.get("scale", 1) @ [[cosine, -sine], [sine, cosine]] + mapping.get("offset", 0)
 
     def colours_at(self, face: Ints, within: Floats) -> Floats:
         """Linear base colours at barycentric places."""
-        corners, texels = self.faces[face], self.material.texels
+        corners, texels, mapping = self.faces[face], self.material.texels, self.material.mapping
         colours = np.tile(np.asarray(self.material.colour[:3], np.float32), (len(face), 1))
         if self.colours is not None:
             colours *= np.einsum("nk,nkc->nc", within, self.colours[corners])
-        if texels is not None and self.uvs is not None:
-            size = np.array(texels.shape[1::-1])
-            x, y = (np.floor(np.einsum("nk,nkc->nc", within, self.uvs[corners]) * size).astype(int) % size).T
+        if texels is not None and self.texture_places is not None:
+            u, v = np.einsum("nk,nkc->cn", within, self.texture_places[corners])
+            x, y = _texel(u, texels.shape[1], mapping.get("wrapS")), _texel(v, len(texels), mapping.get("wrapT"))
             colours *= _BYTE_TO_LINEAR[texels[y, x]]
         return colours
+
+    def placed(self, matrix: Floats) -> "Part":
+        """By one 4 x 4 matrix, or by one for each vertex."""
+        linear, normals = matrix[..., :3, :3], None
+        cofactors = np.cross(np.roll(linear, -1, -2), np.roll(linear, -2, -2))
+        side = -1 if np.sum(cofactors * linear) < 0 else 1  # a mirror turns the faces inside out
+        if self.normals is not None:
+            normals = side * np.einsum("...ij,...j->...i", cofactors, self.normals)
+            lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+            normals = normals / lengths if (lengths > 0).all() else None
+        vertices = np.einsum("...ij,...j->...i", linear, self.vertices) + matrix[..., :3, 3]
+        return replace(self, vertices=vertices, faces=self.faces[:, ::side], normals=normals)
+
+
+def _texel(places: Floats, size: int, wrap: int | None) -> Ints:
+    index = np.floor(places * size).astype(int)
+    if wrap == _MIRROR:
+        return np.minimum(index % (2 * size), (-1 - index) % (2 * size))
+    return index.clip(0, size - 1) if wrap == _CLAMP else index % size
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,81 +143,13 @@ def scattered(points: Floats, faces: Ints, count: int, seed: int) -> tuple[Ints,
     return face, within, np.einsum("nk,nkc->nc", within, points[faces[face]])
 
 
-def read_mesh(path: Path) -> Mesh:
-    """Every mesh in the file, where its nodes place it, with its vertices in the file's order."""
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is larger than {MOST_BYTES >> 20} MB.", "Decimate the mesh, or shrink its textures.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            scene: Any = trimesh.load_scene(path, path.suffix[1:].lower(), process=False)
-            placed = [(scene.geometry[name], matrix) for matrix, name in map(scene.graph.get, _nodes(scene))]
-            placed = [each for each in placed if isinstance(each[0], trimesh.Trimesh) and len(each[0].faces)]
-            _check_count(path, sum(len(geometry.faces) for geometry, _ in placed))
-            materials: dict[int, Material] = {}
-            mesh = Mesh(tuple(_part(*each, materials, path.suffix.lower() == ".ply") for each in placed))
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # each of trimesh's readers fails in its own way
-        raise InputError(f"{path} is damaged, or not a mesh.", "Export it again as an uncompressed GLB.") from error
-    if not mesh.parts:
-        raise InputError(f"{path} holds no faces.", "Export a mesh, not points or curves.")
-    if not np.isfinite(mesh.vertices).all():
-        raise InputError(f"Some vertices of {path} have no finite position.", "Delete them, and export it again.")
-    if not face_normals(mesh.vertices, mesh.faces).any():
-        raise InputError(f"The faces of {path} have no area.", "Check its scale, and export it without compression.")
-    return mesh
+def texture_slots(entry: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+    """Wherever a glTF material or one of its extensions refers to a texture: the holder, and the slot's name."""
+    inner = {name: value for name, value in entry.items() if isinstance(value, dict) and name != "extras"}
+    own = [(entry, name) for name in inner if name.endswith("Texture")]
+    return own + [slot for value in inner.values() for slot in texture_slots(value)]
 
 
-def _nodes(scene: Any) -> list[str]:
-    order = {name: index for index, name in enumerate(scene.geometry)}
-    return sorted(scene.graph.nodes_geometry, key=lambda node: order[scene.graph[node][1]])
-
-
-def _check_count(path: Path, triangles: int) -> None:
+def check_triangle_count(path: Path, triangles: int) -> None:
     if triangles > MOST_TRIANGLES:
         raise InputError(f"{path} has {triangles:,} triangles.", f"Decimate it to {MOST_TRIANGLES:,} or fewer.")
-
-
-def _part(geometry: Any, matrix: Floats, materials: dict[int, Material], display_colours: bool) -> Part:
-    vertices, faces = trimesh.transform_points(geometry.vertices, matrix), np.array(geometry.faces, np.int64)
-    if faces.min() < 0 or faces.max() >= len(vertices):
-        raise IndexError("a face names a vertex that is not there")
-    if np.linalg.det(matrix) < 0:
-        faces = faces[:, ::-1]
-    normals = geometry._cache["vertex_normals"]  # the public property makes them up where the file has none
-    if normals is not None:
-        normals = normals @ np.linalg.pinv(matrix[:3, :3])
-        lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-        normals = normals / lengths if (lengths > 0).all() else None
-    visual, uvs, material = geometry.visual, None, Material()
-    colours = visual.vertex_colors if visual.kind in ("vertex", "face") else None
-    if isinstance(visual, TextureVisuals):
-        colours = visual.vertex_attributes.get("color")
-        if visual.uv is not None and len(visual.uv) == len(vertices):
-            uvs = np.nan_to_num(visual.uv[:, :2] * [1, -1] + [0, 1])
-        if id(visual.material) not in materials:
-            materials[id(visual.material)] = _material(visual.material)
-        material = materials[id(visual.material)]
-    if colours is not None:
-        colours = colours[:, :3] / (np.iinfo(colours.dtype).max if colours.dtype.kind in "iu" else 1)
-        colours = to_linear(colours) if display_colours else colours
-    return Part(np.asarray(vertices, float), faces, material, uvs, colours, normals)
-
-
-def _material(source: Any) -> Material:
-    if isinstance(source, SimpleMaterial):  # OBJ and PLY
-        # trimesh stands a 2 x 2 grey image in for a texture that is missing.
-        textured = source.image is not None and source.image.size != (2, 2)
-        colour = (1.0, 1.0, 1.0, 1.0) if textured else tuple((source.diffuse / 255).tolist())
-        textures: dict[str, Any] = {"baseColorTexture": source.image} if textured else {}
-        material = Material(source.name or "Material", colour, textures)
-    else:
-        colour = (1.0,) * 4 if source.baseColorFactor is None else tuple((source.baseColorFactor / 255).tolist())
-        textures = {name: image for name in TEXTURES if (image := getattr(source, name)) is not None}
-        factors = {
-            name: np.asarray(value).tolist() for name in _FACTORS if (value := getattr(source, name)) is not None
-        }
-        material = Material(source.name or "Material", colour, textures, factors)
-    for image in material.textures.values():
-        image.load()
-    return material

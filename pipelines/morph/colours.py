@@ -12,7 +12,7 @@ from ...contract.colour import to_display
 from ..export.glb import Clip
 from ..job import Job
 from ..media.filling import spread
-from ..media.meshes import Mesh, Part, face_normals
+from ..media.meshes import BASE_COLOUR, Mesh, Part, face_normals
 from ..media.triangles import rasterise
 from .legs import Leg
 
@@ -39,11 +39,11 @@ def with_later_colours(clip: Clip, legs: Sequence[Leg], job: Job) -> Clip:
 def _repainted(part: Part, ends: Floats, normals: Floats, paint: _Paint, name: str) -> Part:
     """In a texture if every face has a place of its own in one; else on its vertices."""
     material = replace(part.material, name=name, colour=(1, 1, 1, part.material.colour[3]))
-    own = material.textures.get("baseColorTexture")
-    if part.uvs is not None and part.colours is None:
+    own = material.textures.get(BASE_COLOUR)
+    if (uvs := part.texture_places) is not None and part.colours is None:
         size = np.array(own.size if own else (1024, 1024))
         size = (size * np.clip(size.max(), _LEAST_SIDE, _LONGEST_SIDE) / size.max()).astype(int).clip(1)
-        flat = np.pad((part.uvs - np.floor(np.median(part.uvs, 0))) * size, [(0, 0), (0, 1)])
+        flat = np.pad((uvs - np.floor(np.median(uvs, 0))) * size, [(0, 0), (0, 1)])
         raster, needed = rasterise(flat, part.faces, *size.tolist()), np.abs(face_normals(flat, part.faces)[:, 2]).sum()
         if raster.covered.sum() > max(0.9 * needed, 0.02 * size.prod()):
             texels = np.zeros((*raster.face.shape, 3), np.float32)
@@ -55,7 +55,7 @@ def _repainted(part: Part, ends: Floats, normals: Floats, paint: _Paint, name: s
             )
             if own and own.has_transparency_data:
                 image.putalpha(own.convert("RGBA").getchannel("A").resize(image.size))
-            return replace(part, material=replace(material, textures=material.textures | {"baseColorTexture": image}))
+            return replace(part, material=replace(material, textures=material.textures | {BASE_COLOUR: image}))
     # A vertex on a seam between two colours takes the one on its own faces' side.
     inward = np.zeros_like(ends)
     np.add.at(inward, part.faces, ends[part.faces].mean(1, keepdims=True) - ends[part.faces])

@@ -16,6 +16,7 @@ class Stage:
     surface: float
     steps: int = 2
     yielding: float = 0.03  # in polishing, strain past this costs only linearly
+    covering: float = 0  # how hard the target's points pull, so that all of it is covered
     leap: bool = False  # whether it begins with the target's `leaps`
 
 

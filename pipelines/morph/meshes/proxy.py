@@ -19,6 +19,7 @@ from ..graph import Binding, bind, coarsen
 from ..neighbours import Neighbours
 from ..rotations import local_maps, turned, unit
 from ..shape import Shape, View
+from .pinches import Pinches
 from .skins import Skin
 from .surfaces import even_surface
 from .views import Rendering, render_around
@@ -36,6 +37,7 @@ class MeshShape(Shape):
     cell: Ints  # each vertex's proxy point
     faces: Ints  # between proxy points; good for measuring a volume, though not always a clean surface
     renderings: list[Rendering]
+    pinches: Pinches
 
     def views(self) -> Iterator[View]:
         for each in self.renderings:
@@ -47,6 +49,7 @@ class MeshShape(Shape):
         maps = local_maps(self.proxy, stance.points, stance.scale * stance.rotations)
         vertices = weights @ stance.points + offsets @ maps.transpose(0, 2, 1).reshape(-1, 3)
         rotations = (weights @ stance.rotations.reshape(-1, 9)).reshape(-1, 3, 3)
+        vertices += keep_volume * (self.pinches.eased(vertices, stance.scale) - vertices)
         return vertices, unit(turned(rotations, self._rest_normals))
 
     def colours_at(self, points: Floats, normals: Floats) -> Floats:
@@ -83,7 +86,8 @@ def mesh_shape(name: str, mesh: Mesh, quality: MorphQuality, seed: int) -> MeshS
     )
     faces = coarse.cell[surface.faces]
     faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
-    return MeshShape(name, mesh, proxy, own.normals, own, dense, coarse.cell[surface.point_of], faces, renderings)
+    cell, pinches = coarse.cell[surface.point_of], Pinches.of(mesh, surface.point_of)
+    return MeshShape(name, mesh, proxy, own.normals, own, dense, cell, faces, renderings, pinches)
 
 
 def _within(mesh: Mesh, face: Ints, points: Floats) -> Floats:

@@ -16,7 +16,6 @@ from .skins import SkinFinder
 
 _GRIP = 0.006  # the skin must slide almost freely, or it stays where it first landed
 _NORMAL_LEVER = 1.5  # a radian between normals counts as this many reaches
-_COVERING = 2.5  # of the pull from the target's points, against that toward them: it draws skin into folds
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +27,21 @@ class _Pairs:
 
 
 class MeshTarget(Target):
+    # Covering draws skin into folds. At the last it would only stretch skin over what the source lacks.
     searching = (
         Stage(1e-2, 0.3, 1, 0, 1),
         Stage(3e-3, 0.15, 1, 0, 2),
-        Stage(1e-3, 0.08, 1, 0.3),
-        Stage(1e-3, 0.06, 0.1, 1),
-        Stage(3e-4, 0.04, 0, 1, 3),
-        Stage(1e-4, 0.03, 0, 1, 2, leap=True),
+        Stage(1e-3, 0.08, 1, 0.3, covering=2.5),
+        Stage(1e-3, 0.06, 0.1, 1, covering=2.5),
+        Stage(3e-4, 0.04, 0, 1, 3, covering=2.5),
+        Stage(1e-4, 0.03, 0, 1, 2, covering=2.5, leap=True),
     )
     settling = (
-        Stage(1e-4, 0.024, 0, 1, 4),
-        Stage(5e-5, 0.024, 0, 1, 4, leap=True),
-        Stage(3e-5, 0.024, 0, 1, 5),
+        Stage(1e-4, 0.024, 0, 1, 4, covering=2.5),
+        Stage(5e-5, 0.024, 0, 1, 4, covering=2.5, leap=True),
+        Stage(3e-5, 0.024, 0, 1, 5, covering=2.5),
     )
-    polishing = (Stage(5e-5, 0.02, 0, 1, 8),)
+    polishing = (Stage(5e-5, 0.02, 0, 1, 16, covering=2.5), Stage(3e-5, 0.02, 0, 1, 8, covering=0.5))
 
     def __init__(self, samples: Samples, source: MeshShape, target: MeshShape) -> None:
         self._source, self._skin, self._size = source, target.dense, target.proxy.size
@@ -54,8 +54,8 @@ class MeshTarget(Target):
 
     def pulls(self, stance: Stance, stage: Stage) -> list[Pulls]:
         normals, skin, pulls = unit(turned(stance.rotations, self._source.normals)), self._skin, []
-        for pairs in self._pairs(stance.points, normals, stage.reach):
-            weights = stage.surface * pairs.weights * trust(pairs.gaps, stage.reach * self._size) ** 1.5
+        for pairs, share in zip(self._pairs(stance.points, normals, stage.reach), (1, stage.covering), strict=True):
+            weights = stage.surface * share * pairs.weights * trust(pairs.gaps, stage.reach * self._size) ** 1.5
             across = unit(normals[pairs.own] + skin.normals[pairs.other])
             pulls.append(Pulls(pairs.own, skin.points[pairs.other], weights, across, _GRIP))
         return pulls
@@ -75,7 +75,7 @@ class MeshTarget(Target):
         weights = self._source.proxy.shares[:few]
         forward = _Pairs(np.arange(few), index, weights / weights.sum(), gaps[:, None])
         gaps, index = SkinFinder(own, _NORMAL_LEVER * reach * self._size, self._colour_weight).nearest(self._skin[:few])
-        return forward, _Pairs(index, np.arange(len(index)), np.full(len(index), _COVERING / len(index)), gaps[:, None])
+        return forward, _Pairs(index, np.arange(len(index)), np.full(len(index), 1 / len(index)), gaps[:, None])
 
     def _few(self, reach: float) -> int:
         """A wide search needs few points."""

@@ -13,7 +13,7 @@ from ....contract.errors import InputError
 from ....presets.morph_qualities import MorphQuality
 from ...export.glb import FrontCamera
 from ...media.filling import spread
-from ...media.meshes import Material, Mesh, Part, face_normals, vertex_normals
+from ...media.meshes import BASE_COLOUR, Material, Mesh, Part, face_normals, vertex_normals
 from ...media.triangles import rasterise
 from ...models.networks import PATCH
 from ..deformation import Stance
@@ -27,7 +27,6 @@ from .layers import Layer
 from .sheets import sampled, triangulate
 from .textures import paint
 
-_FRINGE = 1.5  # pixels along an outline, tinged by the background, which the body's whole side would show
 _FORESHORTENING = 0.12  # a smaller change of apparent size comes from the pose, and only the rest from growing
 
 
@@ -96,7 +95,10 @@ class PictureShape(Shape):
     @cached_property
     def outward(self) -> Floats:
         """(n, 3): the outline's normals, and zero within it."""
-        return _outward(self.proxy.points, self.faces)
+        points, edges = self.proxy.points, np.asarray(igl.boundary_facets(self.faces)[0])
+        sums = np.zeros_like(points)
+        np.add.at(sums, edges, np.cross(points[edges[:, 1]] - points[edges[:, 0]], [0, 0, 1])[:, None])
+        return unit(sums)
 
 
 def inflate(name: str, cutout: Cutout, layers: list[Layer], relief: Floats, quality: MorphQuality) -> PictureShape:
@@ -125,23 +127,14 @@ def inflate(name: str, cutout: Cutout, layers: list[Layer], relief: Floats, qual
         own[start : start + len(sheet.pixels)] = True
         over[own] = sampled(layer.joint * 1.0, sheet.pixels) == 0
         middles += clearance(proxy, faces, middles, heights, own, over, 1 if layer.in_front else -1)
-    inset = min(_FRINGE * cutout.window.step, 0.3 * spacing * crop.window.step)
-    image, front, back = paint(
-        cutout, layers, np.split(proxy.points - inset * _outward(proxy.points, faces), starts[1:-1])
-    )
+    image, front, back = paint(cutout, layers, places)
     vertices, closed = _both_sides(proxy.points, middles, heights), np.r_[faces, faces[:, ::-1] + len(rim)]
-    material = Material("Picture", textures={"baseColorTexture": image}, unlit=True)
+    material = Material("Picture", textures={BASE_COLOUR: image}, unlit=True)
     mesh = Mesh((Part(vertices, closed, material, np.r_[front, back], normals=_normals(vertices, closed, rim)),))
     facing = np.tile([0.0, 0.0, 1.0], (len(rim), 1))
     return PictureShape(
         name, mesh, proxy, facing, cutout, faces, rim, shown, middles, heights, relief, quality.picture_patches
     )
-
-
-def _outward(points: Floats, faces: Ints) -> Floats:
-    edges, sums = np.asarray(igl.boundary_facets(faces)[0]), np.zeros_like(points)
-    np.add.at(sums, edges, np.cross(points[edges[:, 1]] - points[edges[:, 0]], [0, 0, 1])[:, None])
-    return unit(sums)
 
 
 def _both_sides(points: Floats, middles: Floats, heights: Floats) -> Floats:

@@ -69,6 +69,7 @@ def triangulate(alpha: Floats, spacing: float) -> Sheet | None:
     outward = ((middles[:, None] - pixels[faces]) * normals[faces.clip(0, len(edge) - 1)]).sum((1, 2)) > 0
     cover, areas = sampled(alpha, middles + 1), face_normals(np.pad(pixels, [(0, 0), (0, 1)]), faces)[:, 2]
     inside = np.where((faces < len(edge)).all(1), (cover > 0.9) | ((cover > 0.1) & ~outward), cover > 0.2)
+    inside &= np.linalg.norm(pixels[faces] - middles[:, None], axis=2).max(1) < 2.5 * spacing  # no bridge over a gap
     faces = np.where(areas[:, None] > 0, faces[:, ::-1], faces)[inside & (np.abs(areas) > 2e-3 * spacing**2)]
     if len(faces) < 2:
         return None

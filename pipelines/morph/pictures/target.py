@@ -12,6 +12,7 @@ from ..target import Stage, Target
 from .inflate import PictureShape
 from .sheets import outlines, sampled
 
+_FLOW = 1.0  # its strength
 _FLOW_REACH = 0.05  # flow is trusted once the fit looks no further than this
 
 
@@ -24,7 +25,12 @@ class PictureTarget(Target):
         Stage(1.3e-3, 0.06, 1, 1),
     )
     settling = (Stage(1e-3, 0.04, 0.5, 1, 3), Stage(6e-4, 0.03, 0.3, 1, 3), Stage(4e-4, 0.02, 0.2, 1, 3))
-    polishing = (Stage(3e-4, 0.02, 0, 1, 3, 0.3), Stage(1.5e-4, 0.02, 0, 1, 3, 0.3), Stage(7e-5, 0.015, 0, 1, 3, 0.3))
+    polishing = (
+        Stage(3e-4, 0.02, 0, 1, 2, 0.3),
+        Stage(1.5e-4, 0.02, 0, 1, 3, 0.3, covering=1),
+        Stage(4e-5, 0.02, 0, 1, 3, 0.3, covering=1.5),
+        Stage(2e-5, 0.015, 0, 1, 3, 0.3, covering=1.5),
+    )
 
     def __init__(self, source: PictureShape, target: PictureShape) -> None:
         self._source, self._crop, self._size = source, target.cutout.working, target.proxy.size
@@ -43,6 +49,8 @@ class PictureTarget(Target):
             if self._flow is None or self._flow[0] != stage:
                 self._flow = stage, self._by_flow(stance.points)
             pulls.append(self._flow[1])
+        if stage.covering:
+            pulls.append(self._over_gaps(stance.points, stage))
         return pulls
 
     def leaps(self, stance: Stance, stage: Stage) -> Pulls:
@@ -70,6 +78,14 @@ class PictureTarget(Target):
         weights = strength * 2 * self._source.proxy.shares[strays] * trust(gaps[:, None], reach)
         return [reached, reaching, Pulls(strays, self._edge[index], weights)]
 
+    def _over_gaps(self, points: Floats, stage: Stage) -> Pulls:
+        """What is left bare draws the nearest of the rim over itself, so gaps close that the picture lacks."""
+        bare = np.argwhere(self._crop.mask & ~self._drawn(points).covered)[::2]
+        goals, rim = self._crop.window.to_world(bare[:, ::-1] + 0.5), np.flatnonzero(self._source.rim)
+        gaps, index = Neighbours(points[rim]).of(goals)
+        weights = stage.covering * 2 / self._crop.mask.sum() * trust(gaps[:, None], 2 * stage.reach * self._size)
+        return Pulls(rim[index], 2 * goals - points[rim[index]], weights)  # its middle lies halfway across it
+
     def _drawn(self, points: Floats) -> Raster:
         screen = np.c_[self._crop.window.to_pixels(points), -self._source.middles - self._source.heights]
         return rasterise(screen, self._source.faces, *self._crop.mask.shape[::-1])
@@ -91,7 +107,7 @@ class PictureTarget(Target):
         weights = (
             trust(shift + sampled(backward, pixels + shift), 1.0) * trust(difference, 0.08) * on_top * source.shown
         )
-        return Pulls(np.arange(len(points)), window.to_world(pixels + shift), 1 * weights * source.proxy.shares)
+        return Pulls(np.arange(len(points)), window.to_world(pixels + shift), _FLOW * weights * source.proxy.shares)
 
 
 def _grey(colours: Floats, mask: Mask) -> Bytes:

@@ -12,6 +12,7 @@ from .cutout import Cutout, Window
 from .layers import Layer
 
 _WIDEST = 8192  # pixels, which every graphics card takes
+_FRINGE = 2.0  # pixels along an outline, tinged by the background, which the body's whole side would show
 
 
 def paint(cutout: Cutout, layers: list[Layer], places: list[Floats]) -> tuple[Image.Image, Floats, Floats]:
@@ -19,6 +20,8 @@ def paint(cutout: Cutout, layers: list[Layer], places: list[Floats]) -> tuple[Im
     working = cutout.working
     spans = sum(np.ptp(points[:, 0]) for points in places) / cutout.window.step
     sharp = cutout.crop(min(1.0, 0.45 * _WIDEST / spans), 4)
+    inside = cv2.distanceTransform((sharp.alpha > 0.5).astype(np.uint8), cv2.DIST_L2, 5)
+    untinged = (inside > _FRINGE) | ((inside > 0) & (inside >= cv2.dilate(inside, np.ones((5, 5)))))  # or a wisp's core
     tiles, fronts, backs, left = [], [], [], 0
     for layer, points in zip(layers, places, strict=True):
         pixels = sharp.window.to_pixels(points)
@@ -26,7 +29,7 @@ def paint(cutout: Cutout, layers: list[Layer], places: list[Floats]) -> tuple[Im
         box = np.s_[low[1] : high[1], low[0] : high[0]]
         shown = _regridded(layer.shown | ~working.mask, working.window, sharp.window, sharp.alpha.shape)[box] > 0.5
         own = _regridded(layer.alpha, working.window, sharp.window, sharp.alpha.shape)[box] > 0.5
-        pure = shown & (sharp.alpha[box] > 0.9)  # the outline's own pixels are mixed with the background
+        pure = shown & untinged[box]
         front = spread(sharp.colours[box], pure if pure.any() else sharp.alpha[box] >= 0)
         if layer.beneath is not None and pure.any():  # another key's detail, in this one's light
             beneath = _regridded(layer.beneath, working.window, sharp.window, sharp.alpha.shape)[box]

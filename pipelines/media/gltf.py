@@ -1,0 +1,170 @@
+"""Reads glTF as a viewer shows it at rest: posed by its skins and morph weights, with its materials whole."""
+
+import base64
+import io
+import json
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from ...contract.arrays import Floats, Ints
+from ...contract.errors import InputError
+from .meshes import Material, Part, check_triangle_count, texture_slots
+
+_NUMBERS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+_TRIANGLES, _STRIP = 4, 5  # modes; the one after is a fan
+_COMPRESSIONS = {"draco": "Draco", "meshopt": "meshopt", "basisu": "KTX2"}
+
+
+def read_gltf(path: Path) -> list[Part]:
+    """A part for each primitive of each node in the scene."""
+    file = _File(path)
+    for word, name in _COMPRESSIONS.items():
+        if any(word in each for each in file.tree.get("extensionsRequired", [])):
+            raise InputError(f"{path} is compressed with {name}.", "Export it again with compression off.")
+    shown = [
+        (node, primitive)
+        for node in file.shown_nodes()
+        if "mesh" in file.tree["nodes"][node]
+        for primitive in file.item("meshes", file.tree["nodes"][node]["mesh"])["primitives"]
+        if primitive.get("mode", _TRIANGLES) >= _TRIANGLES and "POSITION" in primitive["attributes"]
+    ]
+    corners = [file.item("accessors", each.get("indices", each["attributes"]["POSITION"])) for _, each in shown]
+    check_triangle_count(path, sum(each["count"] for each in corners) // 3)
+    return [_part(file, *each) for each in shown]
+
+
+def _part(file: "_File", index: int, primitive: dict[str, Any]) -> Part:
+    node, values = file.tree["nodes"][index], {name: file.array(at) for name, at in primitive["attributes"].items()}
+    weights = node.get("weights", file.item("meshes", node["mesh"]).get("weights", []))
+    for weight, target in zip(weights, primitive.get("targets", []), strict=False):
+        for name in target.keys() & {"POSITION", "NORMAL"} & values.keys() if weight else ():
+            values[name] = values[name] + weight * file.array(target[name])
+    corners = file.array(primitive["indices"])[:, 0] if "indices" in primitive else np.arange(len(values["POSITION"]))
+    mapped = [values[f"TEXCOORD_{number}"] for number in range(8) if f"TEXCOORD_{number}" in values]
+    part = Part(
+        values["POSITION"].astype(float),
+        _faces(corners.astype(np.int64), primitive.get("mode", _TRIANGLES)),
+        file.material(primitive.get("material")),
+        mapped[0] if mapped else None,
+        values["COLOR_0"][:, :3] if "COLOR_0" in values else None,
+        values.get("NORMAL"),
+        tuple(mapped[1:]),
+    )
+    skinned = "skin" in node and "JOINTS_0" in values
+    return part.placed(_skinning(file, file.item("skins", node["skin"]), values) if skinned else file.placement(index))
+
+
+def _faces(corners: Ints, mode: int) -> Ints:
+    if mode == _TRIANGLES:
+        return corners[: len(corners) // 3 * 3].reshape(-1, 3)
+    at = np.arange(max(len(corners) - 2, 0))
+    return corners[np.c_[at, at + 1 + at % 2, at + 2 - at % 2] if mode == _STRIP else np.c_[0 * at, at + 1, at + 2]]
+
+
+def _skinning(file: "_File", skin: dict[str, Any], values: dict[str, Floats]) -> Floats:
+    """A matrix for each vertex."""
+    bones = np.array([file.placement(joint) for joint in skin["joints"]])
+    if "inverseBindMatrices" in skin:
+        bones = bones @ file.array(skin["inverseBindMatrices"]).reshape(-1, 4, 4).transpose(0, 2, 1)[: len(bones)]
+    blend = np.tile(1e-9 * bones[0], (len(values["POSITION"]), 1, 1))  # a vertex with no weight follows the first bone
+    for name in filter(lambda name: name.startswith("JOINTS_"), values):
+        for joint, weight in zip(values[name].T, values[name.replace("JOINTS", "WEIGHTS")].T, strict=True):
+            blend += weight[:, None, None] * bones[joint]
+    return blend / blend[:, 3:, 3:]
+
+
+class _File:
+    def __init__(self, path: Path) -> None:
+        self._path, raw = path, memoryview(path.read_bytes())
+        binary = raw[:4] == b"glTF"
+        start, end = (20, 20 + struct.unpack_from("<I", raw, 12)[0]) if binary else (0, len(raw))
+        self.tree: dict[str, Any] = json.loads(bytes(raw[start:end]))
+        buffers, nodes = self.tree.get("buffers", []), self.tree.setdefault("nodes", [])
+        self._buffers = [self._linked(each["uri"]) if "uri" in each else raw[end + 8 :] for each in buffers]
+        self._parents = {child: index for index, node in enumerate(nodes) for child in node.get("children", [])}
+        self._materials: dict[int | None, Material] = {None: Material()}
+        self._images: dict[int, Image.Image] = {}
+
+    def item(self, kind: str, index: int) -> dict[str, Any]:
+        return self.tree[kind][index]
+
+    def shown_nodes(self) -> list[int]:
+        scenes, everything = self.tree.get("scenes"), range(len(self.tree["nodes"]))
+        roots = set(scenes[self.tree.get("scene", 0)].get("nodes", []) if scenes else everything)
+        return [node for node in everything if roots.intersection(self._lineage(node))]
+
+    def placement(self, index: int) -> Floats:
+        matrix = np.eye(4)
+        for node in (self.tree["nodes"][each] for each in self._lineage(index)):
+            local = np.eye(4)
+            local[:3, :3] = Rotation.from_quat(node.get("rotation", [0, 0, 0, 1])).as_matrix() * node.get("scale", 1)
+            local[:3, 3] = node.get("translation", 0)
+            matrix = (np.reshape(node["matrix"], (4, 4)).T if "matrix" in node else local) @ matrix
+        return matrix
+
+    def array(self, index: int) -> Floats:
+        accessor = self.item("accessors", index)
+        kind, shape = np.dtype(_NUMBERS[accessor["componentType"]]), (accessor["count"], _WIDTHS[accessor["type"]])
+        values = self._block(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
+        if sparse := accessor.get("sparse"):
+            places, count = sparse["indices"], sparse["count"]
+            rows = self._block(places, np.dtype(_NUMBERS[places["componentType"]]), (count, 1))[:, 0]
+            values[rows] = self._block(sparse["values"], kind, (count, shape[1]))
+        return values / np.iinfo(kind).max if accessor.get("normalized") else values
+
+    def material(self, index: int | None) -> Material:
+        if index is not None and index not in self._materials:
+            entry, textures = self.item("materials", index), {}
+            for holder, slot in texture_slots(entry):
+                texture = self.item("textures", holder[slot].pop("index"))
+                sources = [
+                    each["source"] for each in (texture, *texture.get("extensions", {}).values()) if "source" in each
+                ]
+                if sources:
+                    textures[slot] = self._image(sources[0])
+                if "sampler" in texture:
+                    holder[slot]["sampler"] = self.item("samplers", texture["sampler"])
+            colour = tuple(entry.setdefault("pbrMetallicRoughness", {}).pop("baseColorFactor", (1.0,) * 4))
+            self._materials[index] = Material(entry.pop("name", "Material"), colour, textures, entry)
+        return self._materials[index]
+
+    def _lineage(self, index: int) -> Iterator[int]:
+        """The node and its ancestors."""
+        for _ in self.tree["nodes"]:  # a damaged file may hold a ring
+            yield index
+            if index not in self._parents:
+                return
+            index = self._parents[index]
+
+    def _image(self, index: int) -> Image.Image:
+        if index not in self._images:
+            entry = self.item("images", index)
+            encoded = bytes(self._linked(entry["uri"]) if "uri" in entry else self._view(entry["bufferView"]))
+            self._images[index] = Image.open(io.BytesIO(encoded))
+            self._images[index].info["encoded"] = encoded
+        return self._images[index]
+
+    def _linked(self, address: str) -> memoryview:
+        if address.startswith("data:"):
+            return memoryview(base64.b64decode(address.partition(",")[2]))
+        path = self._path.parent / unquote(address)
+        if not path.is_file():
+            raise InputError(f"{self._path} needs {unquote(address)}, which is not beside it.", "Export it as a GLB.")
+        return memoryview(path.read_bytes())
+
+    def _view(self, index: int) -> memoryview:
+        view = self.item("bufferViews", index)
+        return self._buffers[view["buffer"]][view.get("byteOffset", 0) :][: view["byteLength"]]
+
+    def _block(self, place: dict[str, Any], kind: np.dtype, shape: tuple[int, int]) -> Floats:
+        stride = self.item("bufferViews", place["bufferView"]).get("byteStride", kind.itemsize * shape[1])
+        data = self._view(place["bufferView"])
+        return np.ndarray(shape, kind, data, place.get("byteOffset", 0), (stride, kind.itemsize)).copy()
