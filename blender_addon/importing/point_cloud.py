@@ -43,7 +43,7 @@ def _make_shaded(data: Any, splats: Splats, rotations: Floats) -> None:
     for name, column, scale in zip(splat_shader.AXES, columns, splats.scales.T, strict=True):
         # A thinner splat would look the same, and lose its shape to rounding.
         _store(data, name, "FLOAT_VECTOR", np.stack(column, 1) * (2 / np.maximum(scale, largest / 100))[:, None])
-    _store(data, "radius", "FLOAT", splat_shader.REACH * largest)
+    _store(data, "radius", "FLOAT", splat_shader.reach(splats.opacities) * largest)
     _store(data, splat_shader.COLOUR, "FLOAT_VECTOR", to_linear(np.maximum(splats.colours, 0)))
     _store(data, splat_shader.OPACITY, "FLOAT", splats.opacities)
     data.materials.clear()

@@ -3,11 +3,19 @@
 from typing import Any
 
 import bpy
+import numpy as np
+
+from ...contract.arrays import Floats
 
 AXES = ("splat_x", "splat_y", "splat_z")  # the splat's own axes, each over its standard deviation
 COLOUR, OPACITY = "splat_colour", "splat_opacity"
-REACH = 3.0  # a point's radius, in standard deviations
+_FAINTEST = 0.015  # of a splat's opacity, where its point ends
 _MARK = "splatween_splats"
+
+
+def reach(opacities: Floats) -> Floats:
+    """A point's radius, in standard deviations. Cycles' time goes with the spheres that each ray meets."""
+    return np.sqrt(2 * np.log(np.maximum(opacities / _FAINTEST, 1.1)))
 
 
 def material() -> Any:

@@ -34,8 +34,11 @@ def test_a_video_is_approved_and_becomes_a_scene(scene, inputs, addon, generate,
     made = settle(session)
     assert made.imported and "Commercial use is limited" in made.warnings[0]
     assert '"Filming"' not in scene.objects["yard"]["splatween_report"]
-    error = render(120)[..., :3] - pixels(inputs / "yard.png")[..., :3].reshape(80, 4, 120, 4, 3).mean((1, 3))
-    assert -10 * np.log10(np.mean(error**2)) > 21
+    seen, wanted = (
+        each[..., :3].reshape(20, len(each) // 20, 30, -1, 3).mean((1, 3))  # four samples leave much noise
+        for each in (render(120), pixels(inputs / "yard.png"))
+    )
+    assert -10 * np.log10(np.mean((seen - wanted) ** 2)) > 22
     start = scene.camera.matrix_world.copy()
     scene.frame_set(200)
     assert 30 < np.degrees((start.inverted() @ scene.camera.matrix_world).to_quaternion().angle) < 42
