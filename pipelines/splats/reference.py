@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...contract.cameras import Camera
+from .loss import IN_FREE_SPACE, TOO_FAR
 from .table import CENTRE, HARMONICS, LOG_SCALE, LOGIT, ROTATION
 
 
@@ -78,3 +79,9 @@ def loss(planes: Tensor, wanted: Tensor, confidence: Tensor, background: Tensor,
     means = (2 * product + 0.01**2) / (squares + 0.01**2)
     spreads = (2 * (mean(a * b) - product) + 0.03**2) / (mean(a * a + b * b) - squares + 0.03**2)
     return (confidence * (0.8 * (a - b).abs() + 0.2 * (1 - means * spreads))).sum()
+
+
+def nearness_loss(planes: Tensor, wanted: Tensor, confidence: Tensor) -> Tensor:
+    excess = planes[3] - (1 - planes[4]) * wanted
+    cost = TOO_FAR * excess.abs() + (1 - TOO_FAR) * (excess - IN_FREE_SPACE * wanted).relu()
+    return (2 * confidence * cost / (wanted + wanted.mean())).sum()

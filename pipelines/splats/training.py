@@ -31,6 +31,7 @@ class Schedule:
     pruning: bool = True  # without it, splats that no view sees are kept
     degree: int = 0  # of the harmonics at the end; never below that of the starting splats
     coarse: float = 0.0  # the share of the steps, at the start, that see the views at half their size
+    encore: float = 0.0  # and at the end, in which the first view has every other turn
     centre_pixels: float = 0.5  # the first steps' size; it falls to a thirtieth
     pose_pixels: float = 0.0  # likewise for the cameras
     exposure_rate: float = 0.0
@@ -40,7 +41,7 @@ class Schedule:
     rotation_rate: float = 0.008
     logit_rate: float = 0.08
     colour_rate: float = 0.025
-    harmonic_rate: float = 0.003
+    harmonic_rate: float = 0.012
 
 
 class Trained(NamedTuple):
@@ -77,8 +78,11 @@ def train(
     a_round = sum(view.share for view in views)
     renewals = _renewals(schedule, len(start), fields, a_round)
     sized, targets = views, []
-    for step, index in zip(range(schedule.steps), _turns(views, random), strict=False):
-        progress, correction = step / schedule.steps, corrections[index]
+    turns = _turns(views, random)
+    for step in range(schedule.steps):
+        progress = step / schedule.steps
+        index = 0 if progress >= 1 - schedule.encore and (schedule.steps - step) % 2 else next(turns)
+        correction = corrections[index]
         advance(progress)
         if step in renewals:
             count, fields = renewals[step]

@@ -17,8 +17,9 @@ from .tracks import Tracks, follow
 
 _FEWEST_TRACKS = 12  # from one frame to the next
 _LEAST_GAIN = 1.6  # how many times better than a turn on the spot a moving camera must explain the tracks
-_LEAST_PARALLAX = 0.35 * PIXEL
-_LEAST_RELIEF = 1.0 * PIXEL
+_LEAST_PARALLAX = 0.8 * PIXEL
+_LEAST_RELIEF = (1.2 * PIXEL, 2.5 * PIXEL)  # for a slight and a strong zoom, under which tracks slip
+_MOST_UNEXPLAINED = 0.3  # of what a turn on the spot leaves
 _LEAST_TRAVEL = 0.04  # of the distance to the nearest things
 _LEAST_TURN = np.radians(1)
 _LOOSE = 3.0 * PIXEL
@@ -45,23 +46,24 @@ def solve_shot(frames: Sequence[Frame], preset: Floats | None, focal: float | No
     has_depth = turn.typical_error(70) > max(_LEAST_GAIN * fit.typical_error(70), _LEAST_PARALLAX)
     if not has_depth and _widest_turn(turn.motion.poses) < _LEAST_TURN:
         raise still_error()
-    job.figures["track_error_pixels"] = round(fit.typical_error() / PIXEL, 2)
-    if has_depth and (doubt := _doubt(tracks, fit)):
+    job.figures["track_error_pixels"] = drift = round(fit.typical_error() / PIXEL, 2)
+    allowed = np.clip(_MOST_UNEXPLAINED * turn.typical_error(70), 1.5 * PIXEL, 2 * _LOOSE)
+    if fit.typical_error() > _LOOSE or fit.typical_error(70) > allowed:
+        job.warn(
+            "The frames do not agree on one rigid scene: things move, or the lens zooms. Expect blur and wrong shapes."
+        )
+    if has_depth and (doubt := _doubt(tracks, fit, turn)):
         job.warn(doubt)
     motion, numbers = (fit if has_depth else turn).motion, np.array([frame.number for frame in frames])
     lenses = np.tile((motion.focal, 0), (len(frames), 1))
-    return Solution(numbers, motion.poses, lenses, *_landmarks(tracks, fit, numbers), has_depth)
+    return Solution(numbers, motion.poses, lenses, *_landmarks(tracks, fit, numbers), has_depth, drift)
 
 
-def _doubt(tracks: Tracks, fit: Fit) -> str | None:
-    if _relief(tracks) < _LEAST_RELIEF:
+def _doubt(tracks: Tracks, fit: Fit, turn: Fit) -> str | None:
+    if _relief(tracks) < np.clip(0.1 * turn.typical_error(70), *_LEAST_RELIEF):
         return (
             "There is no parallax: the picture only slides or zooms, or all of it lies in one plane. The result is "
             "flat, not a 3D scene. Move the camera around things at different distances."
-        )
-    if fit.typical_error() > _LOOSE:
-        return (
-            "The frames do not agree on one rigid scene: things move, or the lens zooms. Expect blur and wrong shapes."
         )
     travel = np.linalg.norm(np.ptp(np.linalg.inv(fit.motion.poses)[:, :3, 3], axis=0))
     if travel * np.percentile(fit.nearness, 90) < _LEAST_TRAVEL:

@@ -31,6 +31,7 @@ class Layout(NamedTuple):
     start: Splats
     room: Room
     path: list[Camera]  # around which holes are patched; empty for a panorama
+    drift: float = 0.0  # as in `Solution`
 
 
 def trained_on(views: Sequence[Posed]) -> list[Posed]:
@@ -51,7 +52,7 @@ def lay_out(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> L
     path = path_through([view.camera for view in views], capture.times)
     room = room_around(views, path, solid_points(trained_on(views), surfaces, random))
     surfaces = cleared(surfaces, room)
-    return Layout(views, surfaces, _seeds(views, surfaces, quality, random), room, path)
+    return Layout(views, surfaces, _seeds(views, surfaces, quality, random), room, path, capture.drift)
 
 
 def lay_out_panorama(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Layout:

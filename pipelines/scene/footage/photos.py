@@ -17,7 +17,7 @@ from ...media.video import Frame
 from .batches import in_batches
 from .features import Features, describe, match_all
 from .solution import Solution, landmarks_of
-from .sparse import PHOTO_FOCAL, extended
+from .sparse import PHOTO_FOCAL, extended, panning_focal
 
 _MOST_SLANTED = 30  # photos that are matched again, more thoroughly, if some are left out
 
@@ -26,21 +26,23 @@ def solve_photos(frames: Sequence[Frame], focal: float | None, seed: int, job: J
     """The largest group of photos that features tie together, if there is one."""
     pycolmap.logging.minloglevel = 3
     pycolmap.set_random_seed(seed)
-    solution = None
+    solution, places = None, {}
     for slanted in [True] if len(frames) < FEW else [False, True] if len(frames) <= _MOST_SLANTED else [False]:
         describing = partial(describe, slanted=slanted)
         features = list(
             in_batches(describing, [frame.pixels for frame in frames], lambda done: job.advance(0.3 * done))
         )
         matches = match_all(features, lambda done: job.advance(0.3 + 0.3 * done))
+        places = {
+            (a, b): np.c_[features[a].places[at[:, 0]], features[b].places[at[:, 1]]] for (a, b), at in matches.items()
+        }
+        if turning := panning_focal(frames, places):
+            return extended(None, frames, places, focal or turning, seed, job)
         solution = _mapped(frames, features, matches, focal, seed, job)
         if solution is not None and len(solution.numbers) == len(frames):
             return solution
     if solution is not None and len(solution.numbers) >= FEW:
         return solution
-    places = {
-        (a, b): np.c_[features[a].places[at[:, 0]], features[b].places[at[:, 1]]] for (a, b), at in matches.items()
-    }
     return extended(solution, frames, places, focal, seed, job)
 
 

@@ -78,7 +78,8 @@ def _scene(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Sc
 
 def _quality(request: SceneRequest) -> FootageQuality:
     quality = footage_qualities()[request.quality]
-    return replace(quality, size=request.size or quality.size, splats=request.splats or quality.splats)
+    size = request.size or quality.size
+    return replace(quality, size=size, splats=request.splats or max(quality.splats * size // quality.size, 20_000))
 
 
 def _costs(quality: FootageQuality, **later: float) -> dict[str, float]:

@@ -31,6 +31,7 @@ class Capture:
     has_depth: bool
     times: Floats | None = None  # seconds from the shot's start, one a view; None for photos
     preset: Floats | None = None  # (views, 4, 4): where the request's camera move would have put them
+    drift: float = 0.0  # as in `Solution`
 
 
 class NoOverlap(Exception):
@@ -77,7 +78,10 @@ def _of_shot(
             f"The footage has cuts, which part it into {shots} shots. Only the one with most parallax was used, frames "
             f"{shot[0]} to {shot[-1]}, so the scene holds just what that shot shows. Trim the clip to choose another."
         )
-    chosen = evenly_spaced(shot, request.frames) if request.frames else sharpest(overview, shot, quality.frames)
+    if request.frames or (isinstance(footage, PictureFiles) and len(shot) <= quality.frames):
+        chosen = evenly_spaced(shot, request.frames or len(shot))
+    else:
+        chosen = sharpest(overview, shot, quality.frames)
     tracked, size = with_bridges(overview, shot, chosen), request.size or quality.size
     with job.stage("Reading"):
         frames, small = _read(footage, tracked, chosen, size, TRACKING_SIZE, job)
@@ -95,7 +99,8 @@ def _of_shot(
         solved = job.cached("shot", (small, start, focal), lambda: vars(solve_shot(small, start, focal, job)))
     solution = Solution(**solved)
     posed = np.intersect1d(chosen, solution.numbers)
-    return Capture(solution.views(frames, request.hold_out), solution.has_depth, times(posed), preset(posed))
+    views = solution.views(frames, request.hold_out)
+    return Capture(views, solution.has_depth, times(posed), preset(posed), solution.drift)
 
 
 def _of_photos(footage: PictureFiles, request: SceneRequest, quality: FootageQuality, job: Job) -> Capture:

@@ -14,7 +14,8 @@ _STILL = 0.004  # over a whole shot
 _USEFUL_STEP = 0.012  # between two chosen frames; less adds nothing new
 _LONGEST_STEP = 0.07  # that optical flow follows safely
 BLANK = 1.5  # grey levels of contrast
-_FEWEST = 12
+_FEWEST = 24
+_FIRST_BONUS = 0.5  # in log sharpness: a generated video starts with the picture itself
 
 
 def best_shot(survey: Survey) -> tuple[Ints, int]:
@@ -26,7 +27,7 @@ def best_shot(survey: Survey) -> tuple[Ints, int]:
     shot = max(shots, key=lambda frames: np.minimum(survey.parallax[frames[1:]], 0.02).sum())
     shot = shot[(shot == shot[0]) | ~survey.repeats[shot]]
     if survey.motion[shot[1:]].sum() >= _STILL:
-        return shot, len(shots)
+        return shot, sum(len(each) > 2 for each in shots)
     if len(shots) > 2 and max(map(len, shots)) < 3:
         raise InputError(
             "The footage is all cuts: no frame follows on from the one before.",
@@ -54,6 +55,7 @@ def sharpest(survey: Survey, shot: Ints, most: int) -> Ints:
         return shot
     sharpness = np.log(survey.sharpness[shot] + 1e-3)
     sharpness = np.minimum(sharpness - median_filter(sharpness, 9, mode="mirror"), 0.1)  # above that, it is noise
+    sharpness[0] += _FIRST_BONUS
     stations = travel / travel[-1] * (count - 1)
     nearest = stations.round()
     order = np.lexsort((0.3 * abs(stations - nearest) - sharpness, nearest))

@@ -21,6 +21,7 @@ class Solution:
     owners: Ints  # (m,), for each landmark the number of the frame that sees it
     landmarks: Floats  # (m, 3), as in `Posed`
     has_depth: bool = True  # False if all pictures were taken from one spot
+    drift: float = 0.0  # how far a video's tracks stray from one rigid scene, in pixels at `TRACKING_SIZE`
 
     def views(self, frames: Sequence[Frame], hold_out: int) -> list[Posed]:
         """Of the chosen frames, those that have a pose."""

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pycolmap
+from scipy.optimize import minimize_scalar
 
 from ....contract.arrays import Floats
 from ....presets.footage_qualities import MOST_TOKENS
 from ...job import Job
 from ...media.video import Frame
+from .adjustment import rays
 from .flow import sampled
 from .motion import best_turn
 from .prior import guess_depths
@@ -24,7 +26,8 @@ _UNIT = 1000  # COLMAP's tolerances are in pixels, so the long side is given thi
 _TOLERANCE = 4
 _FEWEST_INLIERS = 30
 _LEAST_NEARNESS = 0.05
-_LEAST_PARALLAX = np.radians(0.4)
+_LEAST_PARALLAX = np.radians(0.15)
+_FOCALS, _MOST_PAIRS = (0.3, 4), 20
 
 
 class _Tie(NamedTuple):
@@ -95,16 +98,44 @@ def _tie(known: int, new: int, ours: Floats, theirs: Floats, seed: int) -> list[
     found = pycolmap.estimate_relative_pose(lens, _UNIT * ours, lens, _UNIT * theirs, options)
     if found is None or found["num_inliers"] < _FEWEST_INLIERS:
         return []
-    ours, theirs = (np.c_[each, np.ones(len(each))][found["inlier_mask"]] for each in (ours, theirs))
-    units, step = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in (ours, theirs)], np.eye(4)
-    step[:3, :3] = best_turn(*units)
-    if np.percentile(np.linalg.norm(units[0] @ step[:3, :3].T - units[1], axis=1), 75) < _LEAST_PARALLAX:
-        return [_Tie(known, new, step, ours[:, :2], None)]
-    step[:3] = found["cam2_from_cam1"].matrix()
+    ours, theirs, step = ours[found["inlier_mask"]], theirs[found["inlier_mask"]], np.eye(4)
+    parallax, step[:3, :3] = _turn(ours, theirs)
+    if parallax < _LEAST_PARALLAX:
+        return [_Tie(known, new, step, ours, None)]
+    ours, theirs, step[:3] = rays(ours, 1), rays(theirs, 1), found["cam2_from_cam1"].matrix()
     turned, swept = np.cross(theirs, ours @ step[:3, :3].T), np.cross(theirs, step[:3, 3])
     nearness = -(turned * swept).sum(1) / ((swept**2).sum(1) + 1e-12)
     ahead = nearness > 0
     return [_Tie(known, new, step, ours[ahead, :2], nearness[ahead])] if ahead.sum() >= _FEWEST_INLIERS else []
+
+
+def panning_focal(frames: Sequence[Frame], matches: dict[tuple[int, int], Floats]) -> float | None:
+    """The lens with which a turn on the spot explains all photos that clearly overlap, if there is one."""
+    pairs = [
+        (_slopes(frames[a], np.ones(1), places[:, :2]), _slopes(frames[b], np.ones(1), places[:, 2:]))
+        for (a, b), places in matches.items()
+        if len(places) >= 2 * _FEWEST_INLIERS
+    ]
+
+    if not pairs:
+        return None
+
+    def parallax(focal: float) -> float:
+        return max(focal * _turn(ours / focal, theirs / focal)[0] for ours, theirs in pairs[:_MOST_PAIRS])
+
+    # The slight pull settles photos that do not turn at all, and so fit any lens.
+    found = minimize_scalar(lambda focal: parallax(focal) + 1e-5 * abs(focal - PHOTO_FOCAL), bounds=_FOCALS)
+    return float(found.x) if parallax(found.x) < _LEAST_PARALLAX else None
+
+
+def _turn(ours: Floats, theirs: Floats) -> tuple[float, Floats]:
+    """What the best turn between these slopes leaves unexplained, in radians, and that turn."""
+    before, after = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in (rays(ours, 1), rays(theirs, 1)))
+    misses, turn = np.zeros(len(ours)), np.eye(3)
+    for _ in range(5):
+        turn = best_turn(before / (1 + (misses[:, None] / _LEAST_PARALLAX) ** 2), after)
+        misses = np.linalg.norm(before @ turn.T - after, axis=1)
+    return float(np.percentile(misses, 75)), turn
 
 
 def _guessed(guess: Floats, lens: Floats, slopes: Floats, landmarks: Floats) -> Floats:

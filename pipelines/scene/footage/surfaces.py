@@ -71,7 +71,7 @@ def _agreement(surface: Surface, others: Sequence[Surface], floor: float) -> Flo
     camera, nearness = surface.camera, surface.nearness
     points, agreeing = lifted(camera, nearness).reshape(-1, 3), np.zeros(nearness.size, np.float32)
     for other in others:
-        own, theirs, _ = _looked_up(points, other)
+        own, theirs, _ = looked_up(points, other)
         parallax = (
             np.linalg.norm(other.camera.position - camera.position) * camera.fx * nearness.shape[1] / camera.width
         )
@@ -130,14 +130,14 @@ def votes(points: Floats, surfaces: Sequence[Surface]) -> tuple[Floats, Floats]:
     """For each point, how many views have a surface there, and how many are sure that they see through it."""
     support, against = np.zeros((2, len(points)), np.float32)
     for surface in surfaces:
-        own, theirs, confidence = _looked_up(points, surface)
+        own, theirs, confidence = looked_up(points, surface)
         typical = surface.nearness[::4, ::4].mean()
         support += abs(own - theirs) < _SAME_SURFACE * (own + typical)
         against += np.maximum(confidence, _GUESSED) * (own - theirs > _CLEARLY_IN_FRONT * (own + 0.3 * typical))
     return support, against
 
 
-def _looked_up(points: Floats, surface: Surface) -> Floats:
+def looked_up(points: Floats, surface: Surface) -> Floats:
     """(3, n): each point's nearness, and the maps' nearness and confidence where it falls; NaN, NaN, 0 outside."""
     found = np.empty((3, len(points)), np.float32)
     matrix = projection(surface.camera.resized(surface.nearness.shape[1], surface.nearness.shape[0]))

@@ -15,6 +15,7 @@ from .flow import flow_between, pixel_grid, sampled
 
 THUMBNAIL = 256  # pixels along the long side, at which sharpness is judged; motion is measured at half of it
 _UNRELATED = 0.6  # of the picture's contrast, left unexplained by flow
+_REPLAY, _LOOP_END, _MEMORY = 0.08, 2, 400  # a novelty; and frames
 _JUMP, _SUDDEN = 0.2, 3.0  # a change of this much contrast is a cut if it is this many times its neighbours'
 
 
@@ -29,6 +30,7 @@ class Survey:
     parallax: Floats  # the motion that no turn of the camera explains
     change: Floats  # in units of the contrast
     unexplained: Floats  # the change that is left after following the flow
+    novelty: Floats  # how far it is from the most similar earlier frame, over how far it is from the one before
 
     @property
     def repeats(self) -> Mask:
@@ -37,25 +39,32 @@ class Survey:
         return (self.change <= np.clip(0.1 * nearby, 0.002, 0.02)) & (np.arange(len(self.change)) > 0)
 
     def shots(self) -> list[range]:
-        moving = np.flatnonzero(~self.repeats)
+        """A frame that was shown before starts one too: there a clip loops, turns back, or starts another move."""
+        moving, rejoins = np.flatnonzero(~self.repeats), (self.novelty < _REPLAY) & ~self.repeats
+        rejoins[moving[-_LOOP_END:]] = False  # a full orbit ends where it began
         usual = np.full(len(self.change), np.inf)
         usual[moving] = median_filter(self.change[moving], 7, mode="mirror")
         sudden = (self.change > _JUMP) & (self.change > _SUDDEN * usual)
-        cuts = np.flatnonzero(sudden | (self.unexplained > _UNRELATED))
+        cuts = np.flatnonzero(sudden | (self.unexplained > _UNRELATED) | rejoins)
         return [range(*ends) for ends in pairwise([0, *cuts.tolist(), len(self.change)])]
 
 
 def survey(thumbnails: Iterable[Frame]) -> Survey:
-    rows, earlier = [], None
-    for frame in thumbnails:
+    rows, earlier, looks = [], None, np.full((_MEMORY, 24 * 24), 1e6, np.float32)
+    for index, frame in enumerate(thumbnails):
         height, width = frame.pixels.shape
         small = resized(frame.pixels, *np.maximum(fitted_size(width, height, THUMBNAIL // 2), 32))
         contrast = float(abs(small - np.float32(small.mean())).mean())
         sharpness = cv2.meanStdDev(cv2.Laplacian(frame.pixels, cv2.CV_16S))[1].item()
         step = (0, 0, 0, 0) if earlier is None else _step(earlier, small, max(contrast, 5))
-        rows.append((frame.seconds, sharpness, contrast, *step))
+        look = resized(small.astype(np.float32), 24, 24).ravel()
+        gaps = np.linalg.norm(looks - look, axis=1) + 2  # a grey level's noise, averaged over a cell
+        looks[index % _MEMORY] = look
+        rows.append(
+            (frame.seconds, sharpness, contrast, *step, gaps.min() / gaps[(index - 1) % _MEMORY] if index else 1)
+        )
         earlier = small
-    return Survey(*np.reshape(rows, (-1, 7)).T)
+    return Survey(*np.reshape(rows, (-1, 8)).T)
 
 
 def _step(earlier: Bytes, later: Bytes, contrast: float) -> tuple[float, float, float, float]:

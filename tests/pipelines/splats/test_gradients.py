@@ -63,7 +63,6 @@ def test_gradients_of_the_loss_match_autograd(width, height):
     exact, exposed = (torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in (planes, exposure))
     seen, wanted = exact[:, :height, :width], torch.tensor(colours / 255).permute(2, 0, 1)
     loss = reference.loss(seen, wanted, torch.tensor(confidence), torch.tensor(background), exposed)
-    misplaced = (seen[3] - (1 - seen[4]) * torch.tensor(nearness)).abs() * torch.tensor(trust)
-    (loss + 0.3 * misplaced.sum() / nearness.mean()).backward()
+    (loss + 0.3 * reference.nearness_loss(seen, torch.tensor(nearness), torch.tensor(trust))).backward()
     assert relative_error(by_planes, exact.grad) < 1e-4
     assert relative_error(by_exposure, exposed.grad) < 1e-4
