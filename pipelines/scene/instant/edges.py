@@ -5,9 +5,8 @@ import numpy as np
 
 from ....contract.arrays import Floats, Mask
 from ...kernels import kernel
-from ...media.pictures import resized
+from ...media.pictures import fitted_size, resized
 from ...threads import on_all_cores
-from .stiffening import surface_slopes
 
 _LEAST_JUMP = 0.05  # of nearness; a smaller step is left as a slope
 _STEEPEST = 12  # nearness a long side
@@ -41,13 +40,10 @@ def snapped(nearness: Floats, colours: Floats) -> Floats:
     """The estimate at the picture's size, with each pixel near an edge given to the side that it looks like."""
     height, width = colours.shape[:2]
     reach = square(_BLUR_OF_ESTIMATE)
-    gradients = np.dstack([np.gradient(nearness, axis=axis) for axis in (0, 1)])
-    zone = resized(_at_edges(gradients).astype(np.float32), width, height) > 0.5
+    zone = resized(_at_edges(_gradients(nearness)).astype(np.float32), width, height) > 0.5
     low, high = cv2.erode(nearness, reach), cv2.dilate(nearness, reach)
     smooth, low, high = (resized(each, width, height) for each in (nearness, low, high))
-    slopes = resized(np.dstack([surface_slopes(each) for each in cv2.split(gradients)]), width, height) * np.float32(
-        nearness.shape[1] / width
-    )
+    slopes = resized(surface_slopes(nearness), width, height) * np.float32(nearness.shape[1] / width)
     sides = np.stack([smooth, smooth, (smooth - low) / np.maximum(high - low, 1e-4)], 2)
     spacing = max(1.5 * _BLUR_OF_ESTIMATE * width / nearness.shape[1] / _SAMPLES, 1)
     on_all_cores(_weigh_sides, cv2.GaussianBlur(colours, (3, 3), 0.6), smooth, slopes, low, high, zone, spacing, sides)
@@ -55,6 +51,17 @@ def snapped(nearness: Floats, colours: Floats) -> Floats:
     # Pixels that mix both sides go with the nearer, or they would stay behind as its outline.
     is_near = cv2.dilate(cv2.GaussianBlur(vote, (0, 0), max(width / 700, 1)), square(1)) > 0.5
     return cv2.medianBlur(np.where(is_near, near, far).clip(nearness.min(), nearness.max()), 3)
+
+
+def surface_slopes(nearness: Floats) -> Floats:
+    """A coarse map of the steps down and across a pixel: those of the surfaces, without the edges between them."""
+    coarse = resized(_gradients(nearness), *fitted_size(*nearness.shape[::-1], 32))
+    most = _STEEPEST / max(nearness.shape)
+    return cv2.merge([cv2.medianBlur(each, 5) for each in cv2.split(coarse)]).clip(-most, most)
+
+
+def _gradients(nearness: Floats) -> Floats:
+    return np.dstack([np.gradient(nearness, axis=axis) for axis in (0, 1)])
 
 
 def _at_edges(gradients: Floats) -> Mask:

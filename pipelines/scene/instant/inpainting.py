@@ -20,9 +20,12 @@ _RADIUS = 2
 _DEPTH_WEIGHT, _GROUND_WEIGHT, _GRAIN_WEIGHT = 0.5, 0.12, 2.0
 _SAME_SURFACE = 0.1 * _DEPTH_WEIGHT
 _UNUSABLE = 0.06  # the cost of a sample that the picture cannot give
-_REMOTENESS = 0.01  # the cost of a patch from a whole picture away
+_REMOTENESS = 0.05  # the cost of a patch from a whole picture away
 _COARSEST = 40  # pixels along the canvas's short side
-_SEAM_RADIUS, _SEAM_REACH = 4, 0.08  # in pixels, and in long sides
+_SEAM_RADIUS, _SEAM_CELL, _SEAM_REACH = 4, 6, 0.08  # in pixels, and the last in long sides
+_WIDEST_SEAM = 0.12  # in sRGB; a larger step is an outline
+_CALM = 0.0025  # grain, in sRGB
+_CROWDING, _CROWDING_STEP = 5, 0.01
 _BANDS = 8  # searched apart, so that the result does not depend on the number of cores
 
 
@@ -38,6 +41,27 @@ def depth_feature(nearness: Floats) -> Floats:
 
 def at_depth(features: Floats, nearness: Floats) -> Floats:
     features[..., DEPTH] = depth_feature(nearness)
+    return features
+
+
+def kept_calm(filled: Floats, guess: Floats, hole: Mask) -> Floats:
+    """Where the guess has no grain, as in a clear sky, patches could only add blotches to it."""
+    height, width = hole.shape
+    small = cv2.resize(guess[..., : _GRAIN + 1], (width // 4 + 1, height // 4 + 1), interpolation=cv2.INTER_AREA)
+    clouds = abs(small - cv2.GaussianBlur(small, (0, 0), 3))[..., :3].mean(2)
+    unrest = cv2.dilate(small[..., _GRAIN] / _GRAIN_WEIGHT + 0.4 * clouds, np.ones((5, 5), np.uint8))
+    small[..., _GRAIN] = (2 - cv2.GaussianBlur(unrest, (0, 0), 2) / _CALM).clip(0, 1)
+    calm = cv2.resize(cv2.GaussianBlur(small, (0, 0), 1), (width, height))[hole]
+    filled[hole, :3] += calm[:, 3:] * (calm[:, :3] - filled[hole, :3])
+    return filled
+
+
+def is_ground(features: Floats) -> Mask:
+    return features[..., _GROUND] > _GROUND_WEIGHT / 2
+
+
+def with_ground(features: Floats, ground: Mask) -> Floats:
+    features[ground, _GROUND] = _GROUND_WEIGHT
     return features
 
 
@@ -67,25 +91,41 @@ class Inpainter:
             reach = max(offsets.shape) if level > self._finest or level == top else 8
             for index in range(rounds):
                 alive()
-                on_all_cores(_search, *target, *source, offsets, costs, index % 2, reach, self._random.integers(2**31))
+                usable = _crowded(*source, target[1], offsets) if level > self._finest else source[1]
+                on_all_cores(
+                    _search, *target, source[0], usable, offsets, costs, index % 2, reach, self._random.integers(2**31)
+                )
                 if index and (level > self._finest or index < rounds - 1):
                     on_all_cores(_vote, *target, *source, offsets, costs, 0, _RADIUS)
         on_all_cores(_vote, *targets[0], *self._levels[0], offsets, costs, self._finest, 1)
-        mismatch = np.zeros((*costs.shape, 4), np.float32)
-        on_all_cores(_measure_seams, *targets[self._finest], *self._levels[self._finest], offsets, mismatch)
-        filled = targets[0][0]
-        filled[hole, :3] = (filled[hole, :3] + _seam_correction(mismatch, hole.shape)[hole]).clip(0, 1)
-        return filled
+        return _without_seams(*targets[0])
 
 
-def _seam_correction(mismatch: Floats, shape: tuple[int, ...]) -> Floats:
-    """Smooth colour that meets the mismatch at the hole's rim, and fades away from it."""
-    small = cv2.resize(mismatch, (mismatch.shape[1] // 3 + 1, len(mismatch) // 3 + 1), interpolation=cv2.INTER_AREA)
-    total, width = np.zeros_like(small), 1.0
-    while width < _SEAM_REACH * max(small.shape):  # the nearest rim counts most
-        small = cv2.GaussianBlur(small, (0, 0), width)
-        total, width = total + small / width**0.5, 2 * width
-    return cv2.resize(total[..., :3] / (total[..., 3:] + 0.03), (shape[1], shape[0]))
+def _crowded(source: Floats, usable: Bytes, states: Bytes, offsets: Ints) -> Bytes:
+    """`usable`, raised where a striking patch has been copied more than once: a repeat of it would catch the eye."""
+    rows, columns = np.nonzero(states == _HOLE)
+    taken = np.ravel_multi_index(
+        (rows + offsets[rows, columns, 0], columns + offsets[rows, columns, 1]), states.shape, "clip"
+    )
+    uses = cv2.blur(np.bincount(taken, minlength=states.size).reshape(states.shape).astype(np.float32), (5, 5))
+    colours = np.ascontiguousarray(source[..., :3])
+    contrast = (cv2.blur(colours * colours, (5, 5)) - cv2.blur(colours, (5, 5)) ** 2).sum(2)
+    return usable * (1 + _CROWDING * uses * contrast / _CROWDING_STEP).clip(1, 255).astype(np.uint8)
+
+
+def _without_seams(filled: Floats, states: Bytes) -> Floats:
+    """Adds smooth colour that meets the mismatch at the hole's rim, and fades away from it."""
+    (height, width), hole = states.shape, states == _HOLE
+    for _ in range(2):
+        sums = np.zeros((height // _SEAM_CELL + 1, width // _SEAM_CELL + 1, 4), np.float32)
+        on_all_cores(_measure_seams, filled, states, sums)
+        total, spread = np.zeros_like(sums), 1.0
+        while spread < _SEAM_REACH * max(sums.shape):  # the nearest rim counts most
+            sums = cv2.GaussianBlur(sums, (0, 0), spread)
+            total, spread = total + sums / spread**0.5, 2 * spread
+        correction = cv2.resize(total[..., :3] / (total[..., 3:] + 0.05), (width, height))
+        filled[hole, :3] = (filled[hole, :3] + correction[hole]).clip(0, 1)
+    return filled
 
 
 def _pyramid(features: Floats, states: Bytes, count: int) -> list[tuple[Floats, Bytes]]:
@@ -125,10 +165,9 @@ def _patch_cost(
     height, width = states.shape
     if not (0 <= y + dy < height and 0 <= x + dx < width and usable[y + dy, x + dx]):
         return 1e9
-    cost, in_front = (
-        np.float32(25 * _REMOTENESS * (abs(dy) + abs(dx)) / max(height, width)),
-        target[y, x, DEPTH] + _SAME_SURFACE,
-    )
+    remoteness = 25 * _REMOTENESS * (abs(dy) + abs(dx)) / max(height, width)
+    cost = np.float32(remoteness + _CROWDING_STEP * (usable[y + dy, x + dx] - 1))
+    in_front = target[y, x, DEPTH] + _SAME_SURFACE
     for v in range(max(y - _RADIUS, 0), min(y + _RADIUS + 1, height)):
         for u in range(max(x - _RADIUS, 0), min(x + _RADIUS + 1, width)):
             if states[v, u] == _ABSENT or target[v, u, DEPTH] > in_front:
@@ -231,21 +270,21 @@ def _vote(
 
 
 @kernel
-def _measure_seams(
-    part: int, parts: int, target: Floats, states: Bytes, source: Floats, usable: Bytes, offsets: Ints, sums: Floats
-) -> None:
-    """Sums, and counts, how the known pixels near each hole pixel differ from what its patch has in their place."""
+def _measure_seams(part: int, parts: int, target: Floats, states: Bytes, sums: Floats) -> None:
+    """Sums, and counts, how each hole pixel differs from the known ones beside it, in cells of `_SEAM_CELL`."""
     height, width = states.shape
-    for y in range(part, height, parts):
-        for x in range(width):
+    for y in range(height):
+        for x in range(width if y // _SEAM_CELL % parts == part else 0):
             if states[y, x] != _HOLE:
                 continue
-            for v in range(max(y - _SEAM_RADIUS, 0), min(y + _SEAM_RADIUS + 1, height), 2):
-                for u in range(max(x - _SEAM_RADIUS, 0), min(x + _SEAM_RADIUS + 1, width), 2):
-                    if states[v, u] != _KNOWN or abs(target[v, u, DEPTH] - target[y, x, DEPTH]) > _SAME_SURFACE:
-                        continue
-                    j, i = v + offsets[y, x, 0], u + offsets[y, x, 1]
-                    if 0 <= j < height and 0 <= i < width and usable[j, i]:
+            for step in (1, _SEAM_RADIUS):
+                for v, u in ((y, x - step), (y, x + step), (y - step, x), (y + step, x)):
+                    known = 0 <= v < height and 0 <= u < width and states[v, u] == _KNOWN
+                    if known and abs(target[v, u, DEPTH] - target[y, x, DEPTH]) < _SAME_SURFACE:
+                        apart = 0.0
                         for k in range(3):
-                            sums[y, x, k] += min(max(target[v, u, k] - source[j, i, k], -0.1), 0.1)
-                        sums[y, x, 3] += 1
+                            apart += ((target[v, u, k] - target[y, x, k]) / _WIDEST_SEAM) ** 2
+                        weight, row, column = 1 / (1 + apart * apart), y // _SEAM_CELL, x // _SEAM_CELL
+                        for k in range(3):
+                            sums[row, column, k] += weight * (target[v, u, k] - target[y, x, k])
+                        sums[row, column, 3] += 1

@@ -1,12 +1,29 @@
-"""Continues depth past the picture's frame."""
+"""Where the picture ends, and how its depth goes on from there."""
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
-from ....contract.arrays import Floats, Ints
+from ....contract.arrays import Floats, Ints, Mask
 
 _RISE_ENDS = 0.3  # in long sides: floors and walls stop coming nearer about this far out
+_WIDEST_BORDER = 0.025  # in long sides
+
+
+def inside_border(colours: Floats) -> Mask:
+    """All but a thin frame, a scanner's edge or bare canvas, which must not be continued."""
+    reach, widths = min(int(_WIDEST_BORDER * max(colours.shape)), min(colours.shape[:2]) // 8), []
+    for side in (colours, colours[:, ::-1], colours.swapaxes(0, 1), colours[::-1].swapaxes(0, 1)):
+        lines = cv2.resize(
+            np.ascontiguousarray(side[:, : 3 * reach + 1]), (3 * reach + 1, 32), interpolation=cv2.INTER_AREA
+        )
+        steps = np.percentile(np.linalg.norm(lines[:, : 2 * reach + 1] - lines[:, reach:], axis=2), 40, axis=0)
+        odd = np.flatnonzero(steps[:reach] > 1.5 * np.median(steps[reach:]) + 0.04)
+        widths.append(int(odd[-1]) + 3 if len(odd) and odd[0] < 2 else 0)
+    left, right, above, below = widths
+    inside = np.zeros(colours.shape[:2], bool)
+    inside[above : len(inside) - below, left : inside.shape[1] - right] = True
+    return inside
 
 
 def extended(nearness: Floats, margins: tuple[int, int, int, int]) -> tuple[Floats, Ints]:

@@ -29,6 +29,7 @@ from .viewpoints import STRAY, Viewpoints, chosen_move
 
 _NORMAL_FOCAL = 0.95  # in long sides: about 55 degrees
 _HIDDEN_IMPORTANCE = 0.15
+_SPLATS_A_PIXEL = 2  # at most, unless the artist sets a budget
 _PREVIEW_SPLATS = 200_000
 
 
@@ -51,11 +52,13 @@ def lift_picture(request: SceneRequest, job: Job) -> Scene:
     path = move.poses(max(round(move.seconds * FRAME_RATE), 1) + 1, relief.pose)
     with job.stage("Hidden layers"), painting as paint:
         views = Viewpoints.around(np.linalg.inv(relief.pose) @ path, front.lens)
-        ground = resized(relief.ground, small.width, small.height)
-        hidden, backdrop = revealed_layers(coarse_front, ground, views, quality, request.seed, job.advance, paint)
+        hidden, backdrop = revealed_layers(coarse_front, relief, views, quality, request.seed, job.advance, paint)
     with job.stage("Splats"):
         trees = [CellTree(front, 1), *(CellTree(each, _HIDDEN_IMPORTANCE) for each in hidden), CellTree(backdrop, 1, 1)]
-        threshold = threshold_within(trees, quality.splats, quality.tolerance**2)
+        budget = request.splats or min(
+            quality.splats, max(_SPLATS_A_PIXEL * picture.width * picture.height, _PREVIEW_SPLATS)
+        )
+        threshold = threshold_within(trees, budget, quality.tolerance**2)
         splats = _splats(trees, threshold)
         stand_in = _splats(trees, threshold_within(trees, _PREVIEW_SPLATS, threshold))
     with job.stage("Polishing"):

@@ -9,7 +9,7 @@ from ....contract.arrays import Floats, Mask
 from ....contract.cameras import Camera
 from ...models.depth import DepthEstimate
 from .layer import ray_slopes
-from .stiffening import stiffened
+from .planing import planed
 from .straightening import straightened
 
 FARTHEST = 0.03  # nearness
@@ -25,6 +25,12 @@ class Relief:
     ground: Floats  # probability
     pose: Floats  # (4, 4), from the camera's axes to a level world whose ground, if there is one, is y = 0
 
+    def floor(self, lens: Camera) -> Floats:
+        """The nearness of y = 0 at each pixel, which is negative above the horizon. Zero where there is no ground."""
+        a, b, c = self.pose[1, :3] / -self.pose[1, 3] if self.pose[1, 3] else np.zeros(3)
+        across, down = ray_slopes(lens)
+        return (a * across + b * down + c).astype(np.float32)
+
 
 def shape_relief(
     estimate: DepthEstimate, colours: Floats, lens: Camera, solid: Mask, strength: float, exact: bool
@@ -36,7 +42,7 @@ def shape_relief(
     nearness = 1 + np.float32(gain) * (nearness / np.float32(subject) - 1)
     nearness = FARTHEST + _softly_positive(nearness - FARTHEST, 0.02 if gain < 1 else 0.1)
     if not exact:
-        nearness = straightened(stiffened(nearness.astype(np.float32), colours, estimate.ground), colours)
+        nearness = straightened(planed(nearness.astype(np.float32), colours, estimate.ground), colours)
     limit = max(_NEAREST * strength, _NEAREST) + 0.7
     nearness = np.maximum(limit - _softly_positive(limit - nearness, 0.1), FARTHEST).astype(np.float32)
     plane = _ground_plane(nearness, (estimate.ground > 0.7) & solid, lens)

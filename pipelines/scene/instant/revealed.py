@@ -10,24 +10,27 @@ from ....contract.arrays import Floats, Mask
 from ....contract.cameras import Camera
 from ....presets.instant_qualities import InstantQuality
 from ...media.filling import spread
+from ...media.pictures import resized
 from .edges import cut_size, cuts, square
-from .inpainting import DEPTH, Inpainter, at_depth, features_of
+from .inpainting import DEPTH, Inpainter, at_depth, features_of, is_ground, kept_calm, with_ground
 from .layer import Layer
-from .margins import extended
+from .margins import extended, inside_border
 from .peeling import surface_behind
+from .relief import Relief
 from .sight import Sight
 from .viewpoints import Viewpoints
 
 Paint = Callable[[Floats, Floats, Mask, Mask], Floats]  # colours, nearness, what is known, the hole
 
 _PEELS = 3
+_ON_THE_FLOOR = 0.15  # of nearness
 _BACKDROP_CELLS = 96  # at most, along the picture's long side
 _BACKDROP_SHARE = 0.1  # at most, of the splat budget
 
 
 def revealed_layers(
     front: Layer,
-    ground: Floats,
+    relief: Relief,
     views: Viewpoints,
     quality: InstantQuality,
     seed: int,
@@ -47,31 +50,40 @@ def revealed_layers(
         return np.pad(mask, ((above, below), (left, right)))
 
     opaque = front.present if front.alpha is None else front.alpha > 0.99
-    clean = opaque & (cv2.dilate(cuts(front.nearness)[1].astype(np.uint8), rim) == 0)
+    inside = inside_border(front.colours) if front.alpha is None else np.ones_like(opaque)
+    clean = opaque & inside & (cv2.dilate(cuts(front.nearness)[1].astype(np.uint8), rim) == 0)
     clean = clean if clean.mean() > 0.1 * opaque.mean() else opaque
-    features = features_of(front.colours, front.nearness, ground)
-    pictured, solid = on_canvas(np.ones_like(opaque)), opaque.ravel()[origins]
+    features = features_of(front.colours, front.nearness, resized(relief.ground, front.lens.width, front.lens.height))
+    if not inside.all():
+        features[..., :DEPTH] = spread(features[..., :DEPTH], inside)
+    pictured, solid = on_canvas(inside), opaque.ravel()[origins]
     features = at_depth(_taken(features, origins), nearness)
     skipped_levels = max(round(np.log2(long_side / quality.search_size)), 0)
     inpainter = Inpainter(features, on_canvas(clean), skipped_levels, seed)
 
     margin = solid & ~pictured & views.in_frame(canvas, nearness)
-    features = inpainter.fill(features, on_canvas(clean), margin, lambda: advance(0.1))
+    features = kept_calm(inpainter.fill(features, on_canvas(clean), margin, lambda: advance(0.1)), features, margin)
     if paint and margin.any():
         features[..., :3] = paint(features[..., :3].copy(), nearness, pictured, margin)
     tucked = solid & pictured & (cv2.dilate(margin.astype(np.uint8), square(2)) > 0)  # so that no crack opens
-    layers = [Layer(canvas, features[..., :3].copy(), nearness * np.float32(0.998), margin | tucked)]
+    border = cv2.dilate(on_canvas(~inside).view(np.uint8), square(long_side // 100)) > 0
+    set_back = np.where(border, np.float32(0.93), np.float32(0.998))
+    layers = [Layer(canvas, features[..., :3].copy(), nearness * set_back, margin | tucked)]
     known, newest = on_canvas(clean) | margin, solid & (pictured | margin)
-    sight = Sight(canvas, views, cut_size(front.nearness.shape))
+    sight, floor = Sight(canvas, views, cut_size(front.nearness.shape)), relief.floor(canvas)
     for peel in range(_PEELS):
         sight.add(nearness, solid)
         near_side, far_side = cuts(nearness, solid)
         seeds = far_side & (cv2.dilate((near_side & newest).astype(np.uint8), square(1)) > 0)
-        nearness, origins, newest = surface_behind(nearness, seeds, solid, canvas, views.poses[:, :3, 3], sight)
+        ground = is_ground(features) & (abs(nearness - floor) < _ON_THE_FLOOR * nearness)
+        nearness, origins, newest = surface_behind(
+            nearness, floor, ground, seeds, solid, canvas, views.poses[:, :3, 3], sight
+        )
         if not newest.any():
             break
         guess = _taken(_cleaned(features, known, seeds, rim), origins)
         features = at_depth(np.where(newest[..., None], guess, features), nearness)
+        features = with_ground(features, newest & (abs(nearness - floor) < 0.2 * _ON_THE_FLOOR * nearness))
         features = inpainter.fill(features, known, newest, lambda peel=peel: advance(0.4 + 0.2 * peel))
         if paint:
             features[..., :3] = paint(features[..., :3].copy(), nearness, known, newest)
