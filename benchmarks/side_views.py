@@ -8,7 +8,6 @@ Needs `pip install pypatchmatch`.
 import json
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -23,15 +22,13 @@ from splatween.pipelines.media.pictures import read_picture
 from splatween.pipelines.scene.instant.pipeline import lift_picture
 from splatween.pipelines.splats.render import render
 
+from .side_steps import psnr, stepped
+
 MOVES = {"left": "truck-left", "right": "truck-right", "up": "pedestal-up"}
 PEERS = {
     "PyPatchMatch": lambda pixels, gaps: patch_match.inpaint(pixels, gaps, patch_size=3),
     "cv2.inpaint": lambda pixels, gaps: cv2.inpaint(pixels, gaps, 3, cv2.INPAINT_TELEA),
 }
-
-
-def psnr(found: Floats, true: Floats) -> float:
-    return float(-10 * np.log10(np.mean((found.clip(0, 1) - true) ** 2)))
 
 
 def shifted(colours: Floats, shift: Floats) -> tuple[Floats, Floats]:
@@ -55,11 +52,7 @@ def measure(case: Path, side: str) -> tuple[Floats, Floats]:
         scene = lift_picture(SceneRequest(inputs=(str(picture),), output=".", depth=depth, **options), job := Job())
         seconds.append(job.seconds["Hidden layers"])
         source = scene.cameras[0]
-        # One picture tells neither scale nor shift, so the step is the one that best explains the true parallax.
-        gain, offset = np.polyfit(render(scene.splats, source).nearness.ravel(), nearness.ravel(), 1)
-        pose, (cx, cy) = source.world_to_camera.copy(), (source.cx, source.cy) + source.fx * offset * step
-        pose[:2, 3] += gain * step
-        views.append(render(scene.splats, replace(source, world_to_camera=pose, cx=cx, cy=cy)).colours)
+        views.append(render(scene.splats, stepped(scene, source.fx * nearness, step)).colours)
     moved, gaps = shifted(read_picture(picture).colours, source.fx * nearness[..., None] * step)
     for fill in PEERS.values():
         started = time.perf_counter()

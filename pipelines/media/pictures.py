@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,7 @@ from .float_images import check_pixel_count, read_floats
 
 LEAST_SIDE = 32
 _FILM_DIAGONAL = 43.27  # millimetres, of the 35 mm frame that equivalent focal lengths refer to
+_MILLIMETRES: dict[float, float] = {2: 25.4, 3: 10, 4: 1}  # by EXIF's units of resolution
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # `check_pixel_count` stands in for it, with a remedy
@@ -85,16 +87,29 @@ def _display_pixels(path: Path) -> tuple[Floats, float | None]:
     try:
         with Image.open(path) as image:
             check_pixel_count(path, *image.size)
-            millimetres = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
+            focal = _stated_focal(image)
             ImageOps.exif_transpose(image, in_place=True)
             pixels = np.asarray(_in_srgb(image))
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
         raise InputError(
             f"{path} is damaged, or not a picture.", "Save it again as PNG, JPEG, WebP, AVIF, HEIC, TIFF or EXR."
         ) from error
-    if not (isinstance(millimetres, int) and 10 <= millimetres <= 1200):
-        return pixels, None
-    return pixels, millimetres / _FILM_DIAGONAL * float(np.hypot(*pixels.shape[:2]) / max(pixels.shape[:2]))
+    return pixels, focal
+
+
+def _stated_focal(image: Image.Image) -> float | None:
+    """Phones give the 35 mm equivalent; many cameras give only the true length, and their sensor's pixel pitch."""
+    exif = image.getexif().get_ifd(ExifTags.IFD.Exif)
+
+    def number(tag: str) -> float:
+        value = exif.get(ExifTags.Base[tag])
+        return float(value) if isinstance(value, Real) else 0.0
+
+    equivalent = number("FocalLengthIn35mmFilm") / _FILM_DIAGONAL * float(np.hypot(*image.size)) / max(image.size)
+    pitch = _MILLIMETRES.get(number("FocalPlaneResolutionUnit"), _MILLIMETRES[2])
+    long_side = max(number("ExifImageWidth"), number("ExifImageHeight")) or max(image.size)
+    focal = equivalent or number("FocalLength") * number("FocalPlaneXResolution") / pitch / long_side
+    return focal if 0.25 <= focal <= 35 else None
 
 
 def _in_srgb(image: Image.Image) -> Image.Image:

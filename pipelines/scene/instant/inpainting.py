@@ -25,7 +25,7 @@ _COARSEST = 40  # pixels along the canvas's short side
 _SEAM_RADIUS, _SEAM_CELL, _SEAM_REACH = 4, 6, 0.08  # in pixels, and the last in long sides
 _WIDEST_SEAM = 0.12  # in sRGB; a larger step is an outline
 _CALM = 0.0025  # grain, in sRGB
-_CROWDING, _CROWDING_STEP = 5, 0.01
+_CROWDING, _CROWDING_STEP = 5, 0.003
 _BANDS = 8  # searched apart, so that the result does not depend on the number of cores
 
 
@@ -82,7 +82,7 @@ class Inpainter:
         for level in range(top, self._finest - 1, -1):
             target, source = targets[level], self._levels[level]
             if level < top:
-                on_all_cores(_vote, *target, *source, offsets, costs, 1, _RADIUS - 1)
+                on_all_cores(_vote, *target, *source, offsets, costs, 1, _RADIUS - 1, True)
                 offsets = np.ascontiguousarray(
                     2 * offsets.repeat(2, 0).repeat(2, 1)[: len(target[1]), : target[1].shape[1]]
                 )
@@ -96,8 +96,8 @@ class Inpainter:
                     _search, *target, source[0], usable, offsets, costs, index % 2, reach, self._random.integers(2**31)
                 )
                 if index and (level > self._finest or index < rounds - 1):
-                    on_all_cores(_vote, *target, *source, offsets, costs, 0, _RADIUS)
-        on_all_cores(_vote, *targets[0], *self._levels[0], offsets, costs, self._finest, 1)
+                    on_all_cores(_vote, *target, *source, offsets, costs, 0, _RADIUS, False)
+        on_all_cores(_vote, *targets[0], *self._levels[0], offsets, costs, self._finest, 1, False)
         return _without_seams(*targets[0])
 
 
@@ -241,15 +241,19 @@ def _vote(
     costs: Floats,
     shift: int,
     radius: int,
+    wary: bool,
 ) -> None:
-    """Each hole pixel takes what the patches over it say. The offsets belong to a level `shift` coarser."""
+    """Each hole pixel takes what the patches over it say. The offsets belong to a level `shift` coarser.
+
+    A `wary` pixel keeps its guess if they show another surface, as when its own was too small for that level.
+    """
     height, width = states.shape
     scale = 1 << shift
     for y in range(part, height, parts):
         for x in range(width):
             if states[y, x] != _HOLE:
                 continue
-            red = green = blue = grain = total = 0.0
+            red = green = blue = grain = total = astray = 0.0
             for v in range(max((y >> shift) - radius, 0), min((y >> shift) + radius + 1, costs.shape[0])):
                 for u in range(max((x >> shift) - radius, 0), min((x >> shift) + radius + 1, costs.shape[1])):
                     j, i = y + offsets[v, u, 0] * scale, x + offsets[v, u, 1] * scale
@@ -263,8 +267,8 @@ def _vote(
                     weight = near[0] * near[1] / ((costs[v, u] + 0.02) * (1 + apart * apart)) ** 2
                     red, green = red + weight * source[j, i, 0], green + weight * source[j, i, 1]
                     blue, grain = blue + weight * source[j, i, 2], grain + weight * source[j, i, _GRAIN]
-                    total += weight
-            if total > 0:
+                    total, astray = total + weight, astray + weight * abs(apart)
+            if total > 0 and not (wary and astray > 1.5 * total):
                 target[y, x, 0], target[y, x, 1] = red / total, green / total
                 target[y, x, 2], target[y, x, _GRAIN] = blue / total, grain / total
 

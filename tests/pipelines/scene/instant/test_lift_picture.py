@@ -155,3 +155,25 @@ def test_the_inpainter_changes_only_what_the_picture_does_not_show(stage, tmp_pa
     changed = abs(render(painted.splats, last).colours - render(patched.splats, last).colours).max(2) > 0.05
     assert 0.02 < changed.mean() < 0.4
     assert holes(painted) == 0
+
+
+def test_the_floor_goes_on_behind_what_stands_on_it(stage):
+    scene = stage(camera="truck-right")
+    last = scene.cameras[-1]
+    seen, row = render(scene.splats, last), 98
+    floor = seen.colours[row, :, 1] > seen.colours[row, :, [0, 2]].max(0)
+    floor = ndimage.binary_erosion(floor, np.ones(7))
+    assert floor.mean() > 0.7
+    assert np.ptp(seen.nearness[row, floor]) < 0.12 * np.median(seen.nearness[row, floor])
+
+
+def test_a_pictures_border_is_not_continued(tmp_path):
+    framed = np.pad(
+        np.asarray(Image.open(save_stage(tmp_path)[0]).resize((480, 320))),
+        ((5, 5), (5, 5), (0, 0)),
+        constant_values=255,
+    )
+    Image.fromarray(framed).save(tmp_path / "framed.png")
+    scene = lift(tmp_path / "framed.png", job := Job(), camera="pan-right")
+    assert job.figures["source_psnr"] > 36
+    assert render(scene.splats, scene.cameras[-1]).colours[40:-40, -30:].min(2).max() < 0.7
