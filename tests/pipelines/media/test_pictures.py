@@ -96,11 +96,11 @@ def test_a_file_cut_short_is_called_damaged(tmp_path, suffix, kept):
         read_picture(cut)
 
 
-@pytest.mark.parametrize(("stated", "focal"), [(6000, 50 / 36), (0, None)])
+@pytest.mark.parametrize(("stated", "focal"), [(6000, pytest.approx(50 / 36, rel=1e-3)), (0, None)])
 def test_a_camera_with_no_equivalent_focal_length_is_read_by_its_sensor(tmp_path, stated, focal):
     """The picture was shrunk since. Without its first width the tags would mean an absurd lens."""
     exif = Image.Exif()
     tags = {"FocalLength": 50.0, "FocalPlaneXResolution": 6000 / 36 * 25.4, "ExifImageWidth": stated}
     exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[name]: value for name, value in tags.items()})
     Image.new("RGB", (90, 60)).save(tmp_path / "a.jpg", exif=exif)
-    assert read_picture(tmp_path / "a.jpg").focal == pytest.approx(focal, rel=1e-3)
+    assert read_picture(tmp_path / "a.jpg").focal == focal

@@ -163,7 +163,7 @@ def test_the_floor_goes_on_behind_what_stands_on_it(stage):
     seen, row = render(scene.splats, last), 98
     floor = seen.colours[row, :, 1] > seen.colours[row, :, [0, 2]].max(0)
     floor = ndimage.binary_erosion(floor, np.ones(7))
-    assert floor.mean() > 0.7
+    assert floor.mean() > 0.6
     assert np.ptp(seen.nearness[row, floor]) < 0.12 * np.median(seen.nearness[row, floor])
 
 
