@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import trimesh
 from PIL import Image
 
 from ...contract.arrays import Floats, Ints
@@ -133,6 +134,14 @@ def vertex_normals(points: Floats, faces: Ints) -> Floats:
     sums = np.stack([np.bincount(faces.ravel(), axis, len(points)) for axis in normals.T], 1)
     lengths = np.linalg.norm(sums, axis=1, keepdims=True)
     return np.where(lengths > 0, sums / np.maximum(lengths, 1e-300), [0.0, 1.0, 0.0])
+
+
+def barycentric(points: Floats, faces: Ints, places: Floats) -> Floats:
+    """The weights of the place on each face that is about nearest to the given one."""
+    with np.errstate(all="ignore"):  # a face may have no area
+        within = trimesh.triangles.points_to_barycentric(points[faces], places)
+    within = np.nan_to_num(within).clip(1e-6, 1)
+    return within / within.sum(1, keepdims=True)
 
 
 def scattered(points: Floats, faces: Ints, count: int, seed: int) -> tuple[Ints, Floats, Floats]:

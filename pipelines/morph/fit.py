@@ -14,7 +14,6 @@ from .relaxing import relaxed
 from .rotations import local_rotations, turned
 from .target import Stage, Target
 
-_FAR = 0.3  # the reach of the first matches
 _STRAIN_COST = 0.5  # against the misfit, in choosing between starts
 _LEAP_HOLD = 0.1  # of a leap's goals, in the steps that follow it
 
@@ -48,17 +47,10 @@ class Fitter:
         return best
 
     def _starts(self, previous: Fit | None) -> list[Callable[[], Deformation]]:
-        matcher, source = self._matcher, self._source
-        plain = matcher.by_features()
-        motion = matcher.overall_motion(plain, source.proxy.points)
-        nearness = matcher.nearness(motion(source.proxy.points), source.normals @ motion.rotation.T, _FAR)
-        ways = (
-            (nearest_alike, grown_from_the_middle)
-            if source.flat
-            else (nearest_alike, zoomed_out, grown_from_the_middle)
-        )
+        ways = nearest_alike, grown_from_the_middle, *[zoomed_out] * (not self._source.flat)
+        matcher, nearness = self._matcher, self._matcher.nearness_overall()
         starts = [partial(self._search, partial(way, matcher, nearness)) for way in ways]
-        return [*starts, partial(self._go_on, previous.stance, plain)] if previous else starts
+        return [*starts, partial(self._go_on, previous.stance, matcher.by_features())] if previous else starts
 
     def _search(self, matching: Callable[[], Matches]) -> Deformation:
         matcher, matches = self._matcher, matching()

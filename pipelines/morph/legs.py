@@ -26,6 +26,8 @@ from .rotations import UNMOVED, Similarity, local_rotations
 from .shape import Shape
 from .target import Target
 
+_MOST_LOOKS = 3  # later keys that are searched for a limb's parting; further ones fit too badly to tell
+
 Passage = Callable[[float], Floats]  # a leg's proxy points, from its first key (at 0) to its second (at 1)
 
 
@@ -72,19 +74,22 @@ class Route:
 
     def unfolded(self) -> list[Shape]:
         """The shapes, with the overlapping limbs parted in each picture that is to move."""
-        count, parted = len(self._shapes), {}
-        for source in range(count - (not self._request.loop) if self._request.chain == "restart" else 1):
-            later = [(source + 1) % count] if self._request.chain == "restart" else range(1, count)
-            key = max(later, key=lambda each: self._samples[each].distances.mean())  # the most open pose
-            shape, other = self._shapes[source], self._shapes[key]
-            if isinstance(shape, PictureShape) and isinstance(other, PictureShape):
-                matcher, fitter = self._fitter(key, source, NO_ANCHORS)
-                parted[source] = shape, layered(shape, other, matcher, fitter.roughly(None).stance(), self._quality)
-        for source, (shape, made) in parted.items():
-            if made is not shape:
-                self._shapes[source], self._features[source] = made, features_on(made, shape, self._features[source])
-                self._samples[source] = Samples.of(made, self._quality.match_points)
+        count, restarting = len(self._shapes), self._request.chain == "restart"
+        for source in range(count - (not self._request.loop) if restarting else 1):
+            shape = self._shapes[source]
+            for key in [(source + 1) % count] if restarting else range(1, min(count, _MOST_LOOKS + 1)):
+                if (made := self._layered(source, key)) is not shape:
+                    self._features[source] = features_on(made, shape, self._features[source])
+                    self._shapes[source], self._samples[source] = made, Samples.of(made, self._quality.match_points)
+                    break
         return self._shapes
+
+    def _layered(self, source: int, key: int) -> Shape:
+        shape, other = self._shapes[source], self._shapes[key]
+        if not (isinstance(shape, PictureShape) and isinstance(other, PictureShape)):
+            return shape
+        matcher, fitter = self._fitter(key, source, NO_ANCHORS)
+        return layered(shape, other, matcher, fitter.roughly(None).stance(), self._quality)
 
     def legs(self, pinning: Pinning, kept: bool) -> list[Leg]:
         """`kept`: whether the keys stay where they stand."""

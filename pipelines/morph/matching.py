@@ -18,6 +18,7 @@ from .shape import Shape
 
 SHARPNESS = 20  # turns likeness into a score, which is the logarithm of a probability
 _LOOP_REACH = 0.04  # a match counts for little if the way there and back ends further off than this
+_FAR = 0.3  # the reach of the first matches
 _PIN_REACH = 0.2  # along the surface: this far round, a pin overrules the features
 
 
@@ -89,6 +90,12 @@ class Matcher:
         squared = (own**2).sum(1)[:, None] + (other**2).sum(1) - 2 * own @ other.T
         facing = normals[self.source.index].astype(np.float32) @ target.shape.normals[target.index].astype(np.float32).T
         return 2 * facing - 4 * np.log1p(np.abs(squared) / 4)
+
+    def nearness_overall(self) -> Floats:
+        """With the source moved only as a whole."""
+        points = self.source.shape.proxy.points
+        motion = self.overall_motion(self.by_features(), points)
+        return self.nearness(motion(points), self.source.shape.normals @ motion.rotation.T, _FAR)
 
     def near(self, points: Floats, normals: Floats, reach: float) -> Matches:
         return self.best(SHARPNESS * self.likeness + self.nearness(points, normals, reach))

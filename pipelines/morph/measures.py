@@ -17,9 +17,9 @@ from .neighbours import Neighbours
 _TIMES = np.linspace(0, 1, 5)
 _SOURCES = 16  # of geodesic distances
 _PROBES = 3000
-_LEAST_KINSHIP = 0.3
-_LEAST_LIKENESS = 0.3
-_MOST_MISFIT = 0.3
+_LEAST_KINSHIP = 0.6
+_LEAST_LIKENESS = 0.25
+_MOST_MISFIT = 0.25
 
 
 def report(legs: Sequence[Leg], passages: Sequence[Passage], clip: Clip, job: Job) -> None:
@@ -66,7 +66,7 @@ def warn_of_poor_matches(legs: Sequence[Leg], features: list[Features], job: Job
     for leg in legs:
         if leg.fit is None:
             continue
-        names = f"{leg.shape.name} and {leg.target.name}"
+        names = f"{leg.shape.name} and {leg.target.name} (key {leg.keys[1] + 1})"
         kinship = float(features[leg.keys[0]].overall @ features[leg.keys[1]].overall)
         job.figures.setdefault("matches", []).append(
             {"kinship": round(kinship, 3), "likeness": round(leg.fit.likeness, 3), "misfit": round(leg.fit.misfit, 3)}

@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-import trimesh
 from scipy import sparse
 
 from ....contract.arrays import Floats, Ints
 from ....contract.colour import to_display
 from ....presets.morph_qualities import MorphQuality
 from ...export.glb import rest_normals
-from ...media.meshes import Mesh, face_normals, scattered
+from ...media.meshes import Mesh, barycentric, face_normals, scattered
 from ..deformation import Stance
 from ..graph import Binding, bind, coarsen
 from ..neighbours import Neighbours
@@ -57,7 +56,7 @@ class MeshShape(Shape):
         outward = unit(face_normals(self.mesh.vertices, self.mesh.faces))[face]
         lever = 0.01 * self.proxy.size
         face = face[Neighbours(np.c_[marks, lever * outward]).of(np.c_[points, lever * unit(normals)], slack=0.3)[1]]
-        return self.mesh.colours_at(face, _within(self.mesh, face, points))
+        return self.mesh.colours_at(face, barycentric(self.mesh.vertices, self.mesh.faces[face], points))
 
     @cached_property
     def _rest_normals(self) -> Floats:
@@ -80,7 +79,9 @@ def mesh_shape(name: str, mesh: Mesh, quality: MorphQuality, seed: int) -> MeshS
     normals = face_normals(mesh.vertices, mesh.faces)
 
     face = surface.face_of[coarse.chosen]
-    own = _skin(mesh, face, _within(mesh, face, proxy.points), proxy.points, normals, renderings)
+    own = _skin(
+        mesh, face, barycentric(mesh.vertices, mesh.faces[face], proxy.points), proxy.points, normals, renderings
+    )
     dense = _skin(
         mesh, *scattered(mesh.vertices, mesh.faces, _SKIN_POINTS * quality.proxy_points, seed), normals, renderings
     )
@@ -88,14 +89,6 @@ def mesh_shape(name: str, mesh: Mesh, quality: MorphQuality, seed: int) -> MeshS
     faces = faces[(faces != np.roll(faces, 1, 1)).all(1)]
     cell, pinches = coarse.cell[surface.point_of], Pinches.of(mesh, surface.point_of)
     return MeshShape(name, mesh, proxy, own.normals, own, dense, cell, faces, renderings, pinches)
-
-
-def _within(mesh: Mesh, face: Ints, points: Floats) -> Floats:
-    """The barycentric places on those faces that are about nearest to the points."""
-    with np.errstate(all="ignore"):  # a face may have no area
-        within = trimesh.triangles.points_to_barycentric(mesh.vertices[mesh.faces[face]], points)
-    within = np.nan_to_num(within).clip(1e-6, 1)
-    return within / within.sum(1, keepdims=True)
 
 
 def _skin(mesh: Mesh, face: Ints, within: Floats, points: Floats, normals: Floats, renderings: list[Rendering]) -> Skin:

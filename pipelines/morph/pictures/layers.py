@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from ....contract.arrays import Floats, Ints, Mask
 from ...media.filling import spread
@@ -46,41 +45,53 @@ def whole(crop: Crop) -> list[Layer]:
 
 def split(crop: Crop, folded: Folded, limbs: list[Limb]) -> list[Layer]:
     """The body, and then each limb that the picture welds to it."""
-    layers, body, hidden, cut = (
-        [],
-        np.ones(len(folded.pixels), bool),
-        np.zeros_like(crop.mask),
-        np.zeros_like(crop.mask),
-    )
+    layers, body = [], np.ones(len(folded.pixels), bool)
+    hidden, cut = np.zeros((2, *crop.mask.shape), bool)
     for limb in limbs:
-        own, reach, colours = _drawn(crop, folded, limb.reach > 0, limb.reach)
-        rest = _drawn(crop, folded, ~limb.free, limb.reach)[0]
-        if not (own.any() and rest.any()):
-            continue
-        joint = own & (reach < JOINT)
-        nearer = ndimage.distance_transform_edt(~own) < ndimage.distance_transform_edt(~rest)  # type: ignore[operator]
-        shown = (
-            _snapped(crop, own | nearer) if limb.in_front else ~_snapped(crop, ~nearer) & _grown(own | nearer, _DOUBT)
-        )
-        shown = (shown & ~_grown(joint, _DOUBT)) | (
-            (own | nearer) & _grown(joint, _DOUBT) & (limb.in_front | joint | ~rest)
-        )
-        extent = _piece_at(_rounded(shown if limb.in_front else shown | own) & _grown(crop.mask, 1), joint & crop.mask)
-        free = extent & ~(joint | (nearer & _grown(joint, _DOUBT) & ~own))
-        welded = _grown(free, 2) & ~extent & crop.mask & ~_grown(joint, _DOUBT)
-        if welded.sum() < 2 * _LEAST_OUTLINE or not (joint & extent).any():
-            continue
-        layers.append(Layer(_soft(crop, extent), shown, joint & extent, limb.in_front, colours))
-        body &= ~limb.free
-        cut |= free & shown
-        hidden |= _grown(free & shown, 3) & ~joint if limb.in_front else False
+        if parted := _parted(crop, folded, limb):
+            layer, taken = parted
+            layers.append(layer)
+            body &= ~limb.free
+            cut |= taken
+            hidden |= _grown(taken, 3) & ~layer.joint & limb.in_front
     if not layers:
         return whole(crop)
     under, _, colours = _drawn(crop, folded, body, np.zeros(len(body)))
-    extent = ~_grown(cut, 1) | under
-    extent = _rounded(extent & _grown(crop.mask, 2)) | (crop.mask & ~_grown(cut, 5))
+    extent = _rounded((~_grown(cut, 1) | under) & _grown(crop.mask, 2)) | (crop.mask & ~_grown(cut, 5))
     joints = np.any([each.joint for each in layers], 0)
-    return [Layer(_soft(crop, extent | joints), ~hidden, np.zeros_like(hidden), beneath=colours), *layers]
+    extent = _piece_at(extent & crop.mask | joints, under | ~_grown(cut, 2 * _DOUBT))  # less the limbs' crumbs
+    return [
+        Layer(_soft(crop, _grown(extent, 2) & ~crop.mask | extent), ~hidden, np.zeros_like(hidden), beneath=colours),
+        *layers,
+    ]
+
+
+def _parted(crop: Crop, folded: Folded, limb: Limb) -> tuple[Layer, Mask] | None:
+    """A limb's layer, and the pixels that it takes from the body. None if it is hardly welded to that."""
+    own, reach, colours = _drawn(crop, folded, limb.reach > 0, limb.reach)
+    rest = _drawn(crop, folded, ~limb.free, limb.reach)[0]
+    if not (own.any() and rest.any()):
+        return None
+    joint, nearer = own & (reach < JOINT), _distance_to(own) < _distance_to(rest)
+    region, around_joint = own | nearer, _grown(joint, _DOUBT)
+    if limb.in_front:  # the fit often stops short of its tip
+        marks = np.zeros_like(own)
+        x, y = crop.window.to_pixels(limb.lookalikes).astype(int).T
+        marks[y, x] = True
+        region |= _rounded(_grown(marks & _grown(own, 3 * _DOUBT), _DOUBT))
+    shown = _snapped(crop, region) if limb.in_front else ~_snapped(crop, ~nearer) & _grown(region, _DOUBT)
+    shown = np.where(around_joint, region & (limb.in_front | joint | ~rest), shown)  # no edge marks a joint
+    extent = _rounded(shown if limb.in_front else shown | own) & _grown(crop.mask, 1)
+    extent = _piece_at(extent, (joint if joint.any() else own) & crop.mask)
+    free = extent & ~(joint | (nearer & around_joint & ~own))
+    welded = _grown(free, 2) & ~extent & crop.mask & ~around_joint
+    if welded.sum() <= 2 * _LEAST_OUTLINE * joint.any():
+        return None
+    return Layer(_soft(crop, extent), shown, joint & extent, limb.in_front, colours), free & shown
+
+
+def _distance_to(mask: Mask) -> Floats:
+    return cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 5)
 
 
 def _drawn(crop: Crop, folded: Folded, wanted: Mask, values: Floats) -> tuple[Mask, Floats, Floats]:

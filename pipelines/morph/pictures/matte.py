@@ -56,9 +56,8 @@ def _segment(colours: Floats, dino: Dino, job: Job) -> Floats:
     # Where much that stands out from the backdrop is not the subject, there are props or shadows too.
     if backdrop is not None and (belief[backdrop > 0.5] < -0.3).sum() < 0.25 * (backdrop > 0.5).sum():
         seeds = resized(np.array(ndimage.binary_fill_holes(backdrop > 0.5), np.float32), *attention.shape[::-1])
-        return _cut_from_backdrop(
-            backdrop, resized(tokens @ _classifier(tokens, seeds > 0.8, seeds == 0), width, height)
-        )
+        belief = resized(tokens @ _classifier(tokens, seeds > 0.8, seeds == 0), width, height)
+        return _cut_from_backdrop(colours, backdrop, belief)
     rows, columns = _box(resized(subject.astype(np.float32), width, height) > 0.5, 0.08)
     crop = colours[rows, columns]
     closer = dino.tokens(crop, token_grid(crop.shape, 1400), _LAYERS).numpy()
@@ -127,12 +126,16 @@ def _against_backdrop(colours: Floats) -> Floats | None:
     return np.pad((0.5 * difference / level).clip(0, 1), inset, "edge")
 
 
-def _cut_from_backdrop(contrast: Floats, belief: Floats) -> Floats:
+def _cut_from_backdrop(colours: Floats, contrast: Floats, belief: Floats) -> Floats:
     """Highlights in the backdrop's colour belong to the subject; gaps between its limbs do not."""
     subject = _without_specks(contrast > 0.5, _SPECK)
     closed = cv2.morphologyEx(subject.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)) > 0
     count, gaps = cv2.connectedComponents((~closed).astype(np.uint8), connectivity=4)
-    filled = np.asarray(ndimage.mean(belief, gaps, np.arange(count))) > 0.55
+    # A highlight fades into what is around it. A patch with a sharp edge all round is a gap, unless surely an eye.
+    edges = cv2.morphologyEx(colours, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8)).max(2) > 0.35
+    shores = gaps * (cv2.dilate(closed.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0)
+    sharp = np.bincount(shores.ravel(), edges.ravel(), count) > 0.85 * np.bincount(shores.ravel(), minlength=count)
+    filled = np.asarray(ndimage.mean(belief, gaps, np.arange(count))) > np.where(sharp, 0.83, 0.55)
     inside = closed | filled.take(np.asarray(gaps, int))
     solid = cv2.erode(inside.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
     near = cv2.dilate(inside.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0

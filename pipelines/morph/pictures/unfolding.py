@@ -9,6 +9,7 @@ from ..deformation import Stance
 from ..features import Features
 from ..matching import Matcher
 from ..neighbours import Neighbours
+from ..shape import Shape
 from .depths import clearance
 from .inflate import PictureShape, inflate
 from .layers import Folded, split
@@ -28,7 +29,8 @@ def layered(
     return shape if len(layers) == 1 else inflate(shape.name, shape.cutout, layers, shape.relief, quality)
 
 
-def features_on(parted: PictureShape, shape: PictureShape, features: Features) -> Features:
+def features_on(parted: Shape, shape: Shape, features: Features) -> Features:
+    assert isinstance(parted, PictureShape)
     nearest = Neighbours(shape.proxy.points).of(parted.proxy.points)[1]
     return replace(features, values=features.values[nearest], seen=parted.shown)
 

@@ -1,0 +1,80 @@
+"""Splatween against TwoSquared's own way, in which the velocity net learns the whole motion from the matches.
+
+python -m benchmarks.morph_paper CASE... [--steps 8000]
+
+A case is a folder with a.glb, b.glb and truth.npz. Both ways share shapes, features, functional maps and loss terms.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from splatween.contract.arrays import Floats
+from splatween.contract.morph_request import MorphRequest
+from splatween.pipelines.job import Job
+from splatween.pipelines.morph.deformation import Stance
+from splatween.pipelines.morph.features import describe
+from splatween.pipelines.morph.functional_maps import zoomed_out
+from splatween.pipelines.morph.keys import make_shapes
+from splatween.pipelines.morph.legs import Leg
+from splatween.pipelines.morph.matching import Matcher, Samples
+from splatween.pipelines.morph.pins import NO_ANCHORS
+from splatween.pipelines.morph.rotations import UNMOVED, local_rotations
+from splatween.pipelines.morph.velocity.training import Course, recipe_for, trained
+from splatween.presets.morph_qualities import morph_qualities
+
+from .morph_truth import area_figures, mesh_errors, print_row, timed
+
+_TIMES = np.linspace(0, 1, 9)
+
+
+def from_scratch(keys: list[Path], steps: int) -> list[Floats]:
+    """The full mesh at even times."""
+    job, quality = Job(), morph_qualities()["standard"]
+    source, target = make_shapes(MorphRequest(inputs=tuple(map(str, keys)), output="unused"), quality, job)
+    samples = [Samples.of(shape, quality.match_points) for shape in (source, target)]
+    matcher, points = Matcher(*samples, describe(source, job), describe(target, job), NO_ANCHORS), source.proxy.points
+    matches = zoomed_out(matcher, matcher.nearness_overall())
+    pulls, goals = matcher.pulls(matches, points, np.inf, 1), np.zeros_like(points)
+    weights = np.bincount(pulls.index, pulls.weights, len(points))
+    np.add.at(goals, pulls.index, pulls.goals * (pulls.weights / weights[pulls.index])[:, None])
+
+    stance = rest = Stance.at_rest(source.proxy)
+    leg = Leg(source, UNMOVED, rest, rest, (0, 1), target, UNMOVED, NO_ANCHORS, None)
+    course = Course(leg, np.zeros(1), lambda _: (points, rest.rotations), goals)
+    course.shares = torch.from_numpy(weights)  # it trains on the matched points, as far as their loops close
+    drift, poses = course.drift(trained([course], replace(recipe_for(steps, 0.5, 1), width=128), 0, job)), []
+    for moved in points + drift(_TIMES):
+        stance = Stance(moved, local_rotations(source.proxy, moved, stance.rotations), 1.0)
+        poses.append(source.posed(stance, 0)[0])
+    return poses
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="+", type=Path)
+    parser.add_argument("--steps", type=int, default=8000)
+    arguments = parser.parse_args()
+    timed([arguments.cases[0] / "a.glb", arguments.cases[0] / "b.glb"], quality="draft", motion="net")
+    for case in arguments.cases:
+        keys, tracks = [case / "a.glb", case / "b.glb"], np.load(case / "truth.npz")["points"]
+        runs = {motion: timed(keys, motion=motion) for motion in ("geometric", "net")}
+        ways = {motion: (run.seconds, [run.clip.at(at) for at in _TIMES]) for motion, run in runs.items()}
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["SPLATWEEN_HOME"], started = scratch, time.perf_counter()
+            poses = from_scratch(keys, arguments.steps)
+            ways["paper"] = time.perf_counter() - started, poses
+        faces = runs["net"].clip.mesh.faces
+        for way, (seconds, poses) in ways.items():
+            row = {"seconds": seconds} | area_figures(poses, faces) | mesh_errors(poses, faces, tracks)
+            print_row(f"{case.name} {way}", [row])
+
+
+if __name__ == "__main__":
+    main()
