@@ -42,7 +42,10 @@ def bake(
     for number, (leg, passage) in enumerate(job.steps(list(zip(legs, passages, strict=True)))):
         mesh, ride, track = leg.shape.mesh, Ride(riders, leg), [passage(time) for time in times]
         watched = np.array([np.r_[points, ride.at(points, ride.probes).vertices] for points in track])
-        kept, error = fewest_samples(watched, tolerance * diagonal)
+        # A short step to either side of a key that it passes through keeps the velocity there.
+        first, last = int(request.loop or number > 0), len(times) - 1 - int(request.loop or number + 1 < len(legs))
+        kept, error = fewest_samples(watched[first : last + 1], tolerance * diagonal)
+        kept = sorted({0, *(first + each for each in kept), len(times) - 1})
         worst = max(worst, error)
         if not moments or mesh is not moments[-1].mesh:
             if moments:

@@ -33,7 +33,7 @@ def describe(shape: Shape, job: Job) -> Features:
 
 def _gather(proxy: Graph, views: Iterable[View], dino: Dino, job: Job) -> Features:
     sums, clarity = np.zeros((len(proxy.points), 384 * len(LAYERS)), np.float32), np.zeros(len(proxy.points))
-    for view in views:
+    for view in (each for each in views if each.covered.any()):  # a sheet may be seen edge on
         job.advance(0)
         rows, columns = (side // PATCH for side in view.covered.shape)
         cover = cv2.resize(view.covered.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)

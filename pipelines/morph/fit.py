@@ -11,7 +11,7 @@ from .functional_maps import grown_from_the_middle, nearest_alike, zoomed_out
 from .matching import Matcher, Matches
 from .pins import Anchors
 from .relaxing import relaxed
-from .rotations import local_rotations, turned
+from .rotations import local_rotations, rigid_fit, turned
 from .target import Stage, Target
 
 _STRAIN_COST = 0.5  # against the misfit, in choosing between starts
@@ -22,7 +22,6 @@ _LEAP_HOLD = 0.1  # of a leap's goals, in the steps that follow it
 class Fit:
     stance: Stance  # in the target's own space
     misfit: float
-    strain: float
     likeness: float  # of the features that end up together
 
 
@@ -33,12 +32,12 @@ class Fitter:
         self._skeleton, self._matcher, self._target, self._job = skeleton, matcher, target, job
         self._anchors, self._stiffness, self._source = anchors, stiffness, matcher.source.shape
 
-    def fit(self, previous: Fit | None) -> Fit:
-        best = self.roughly(previous)
-        stance = self._polished(best.stance())
-        return Fit(stance, self._target.misfit(stance), best.strain(), self._matcher.likeness_at(stance.points))
+    def fit(self, previous: Fit | None, polished: bool) -> Fit:
+        stance = self._roughly(previous).stance()
+        stance = self._polished(stance) if polished else stance
+        return Fit(stance, self._target.misfit(stance), self._matcher.likeness_at(stance.points))
 
-    def roughly(self, previous: Fit | None) -> Deformation:
+    def _roughly(self, previous: Fit | None) -> Deformation:
         """Tries several starts, since no one way of matching is always right, and goes on with the best."""
         best = min(side_by_side(lambda start: start(), self._starts(previous)), key=self._cost)
         for stage in self._target.settling:
@@ -50,7 +49,9 @@ class Fitter:
         ways = nearest_alike, grown_from_the_middle, *[zoomed_out] * (not self._source.flat)
         matcher, nearness = self._matcher, self._matcher.nearness_overall()
         starts = [partial(self._search, partial(way, matcher, nearness)) for way in ways]
-        return [*starts, partial(self._go_on, previous.stance, matcher.by_features())] if previous else starts
+        if previous:
+            starts.append(partial(self._go_on, previous.stance, matcher.by_features()))
+        return [*starts, self._from_pins] if len(self._anchors.index) >= (2 if self._source.flat else 3) else starts
 
     def _search(self, matching: Callable[[], Matches]) -> Deformation:
         matcher, matches = self._matcher, matching()
@@ -67,6 +68,16 @@ class Fitter:
         deformation.take(stance.moved(self._matcher.overall_motion(matches, stance.points)))
         for stage in self._target.searching[1:]:
             self._run(deformation, stage, None)
+        return deformation
+
+    def _from_pins(self) -> Deformation:
+        """The artist may mean a turn that the features speak against."""
+        proxy, pins = self._source.proxy, self._anchors
+        places, scale = pins.places(Stance.at_rest(proxy)), self._matcher.target.graph.size / proxy.size
+        motion = rigid_fit(places, pins.goals, np.ones(len(places)), scale, self._source.flat)
+        deformation = Deformation(self._skeleton, motion)
+        for stage in self._target.searching[2:]:
+            self._run(deformation, replace(stage, matches=0), None)
         return deformation
 
     def _run(self, deformation: Deformation, stage: Stage, matches: Matches | None) -> None:
@@ -88,10 +99,8 @@ class Fitter:
 
     def _cost(self, deformation: Deformation) -> float:
         stance = deformation.stance()
-        unlike = (
-            -self._matcher.likeness_at(stance.points) if self._source.flat else 0
-        )  # an outline alone says too little
-        return self._target.misfit(stance) + _STRAIN_COST * deformation.strain() + unlike
+        likeness = self._matcher.likeness_at(stance.points) * self._source.flat  # an outline alone says too little
+        return self._target.misfit(stance) + _STRAIN_COST * deformation.strain() - likeness
 
     def _polished(self, stance: Stance) -> Stance:
         proxy = self._source.proxy

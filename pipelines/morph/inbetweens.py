@@ -6,11 +6,13 @@ from scipy.sparse import csgraph
 from scipy.spatial.transform import Rotation
 
 from ...contract.arrays import Floats
-from .deformation import Stance
+from .deformation import Stance, trust
 from .graph import Graph, factorised
 from .rotations import nearest_rotations, turned
 
 _UNDONE = 0.06  # a link between parts that changes by this much of the shape's size holds nothing together
+# What hardly moves, such as a planted foot, holds its body in place. With no such part, the centre moves in a line.
+_PLANTED, _ADRIFT = 0.03, 0.003
 
 
 class Inbetweens:
@@ -28,7 +30,8 @@ class Inbetweens:
         bend = np.linalg.norm(proxy.spans(self._turns), axis=1)
         self._holds = np.where(proxy.loose, 0.02 / (1 + (change / 0.01) ** 2) * (change < _UNDONE), 1 / (1 + bend**2))
         bodies = proxy.pieces(self._holds)
-        weights = proxy.areas / np.bincount(bodies, proxy.areas)[bodies]
+        weights = proxy.areas * (_ADRIFT + trust(end.points - start.points, _PLANTED * size) ** 2)
+        weights /= np.bincount(bodies, weights)[bodies]
         self._bodies, self._centring = bodies, sparse.csr_matrix((weights, (bodies, np.arange(len(bodies)))))
         grounded = np.zeros(len(bodies))
         grounded[np.unique(bodies, return_index=True)[1]] = 1
@@ -47,7 +50,7 @@ class Inbetweens:
         ).mean(1)
         points = self._solver.solve(self._proxy.incidence.T @ (self._holds[:, None] * spans))
         straight = (1 - time) * self._ends[0] + time * self._ends[1]
-        return points + (self._centring @ (straight - points))[self._bodies]  # each body's centre moves in a line
+        return points + (self._centring @ (straight - points))[self._bodies]
 
 
 def _continuous_turns(proxy: Graph, rotations: Rotation) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -88,8 +89,8 @@ class Route:
         shape, other = self._shapes[source], self._shapes[key]
         if not (isinstance(shape, PictureShape) and isinstance(other, PictureShape)):
             return shape
-        matcher, fitter = self._fitter(key, source, NO_ANCHORS)
-        return layered(shape, other, matcher, fitter.roughly(None).stance(), self._quality)
+        matcher, fit = self._matched_and_fitted(key, source, NO_ANCHORS, None, polished=False)
+        return layered(shape, other, matcher, fit.stance, self._quality)
 
     def legs(self, pinning: Pinning, kept: bool) -> list[Leg]:
         """`kept`: whether the keys stay where they stand."""
@@ -117,18 +118,30 @@ class Route:
         return legs
 
     def _fit(self, source: int, key: int, anchors: Anchors, previous: Fit | None) -> Fit:
-        shape, target, (matcher, fitter) = self._shapes[source], self._shapes[key], self._fitter(source, key, anchors)
-        fit = fitter.fit(previous)
+        shape, target = self._shapes[source], self._shapes[key]
+        matcher, fit = self._matched_and_fitted(source, key, anchors, previous, polished=True)
         if isinstance(shape, PictureShape) and isinstance(target, PictureShape):
             return replace(fit, stance=in_depth(shape, target, matcher, fit.stance))
         return fit
 
-    def _fitter(self, source: int, key: int, anchors: Anchors) -> tuple[Matcher, Fitter]:
-        shape, own, other = self._shapes[source], self._samples[source], self._samples[key]
-        matcher = Matcher(own, other, self._features[source], self._features[key], anchors)
-        skeleton = Skeleton(shape.proxy, self._quality.nodes // (2 if shape.flat else 1))
-        stiffness = 250 ** (self._request.stiffness - 0.5)
-        return matcher, Fitter(skeleton, matcher, _target(own, self._shapes[key]), anchors, stiffness, self._job)
+    def _matched_and_fitted(
+        self, source: int, key: int, anchors: Anchors, previous: Fit | None, polished: bool
+    ) -> tuple[Matcher, Fit]:
+        shape, target, request = self._shapes[source], self._shapes[key], self._request
+        features = self._features[source], self._features[key]
+        matcher = Matcher(self._samples[source], self._samples[key], *features, anchors)
+
+        def compute() -> dict[str, Any]:
+            skeleton = Skeleton(shape.proxy, self._quality.nodes // (2 if shape.flat else 1))
+            pull, stiffness = _target(matcher.source, target), 250 ** (request.stiffness - 0.5)
+            fit = Fitter(skeleton, matcher, pull, anchors, stiffness, self._job).fit(previous, polished)
+            return vars(fit.stance) | {"figures": [fit.misfit, fit.likeness]}
+
+        keys = shape.mesh.vertices, target.mesh.vertices, [each.overall for each in features]
+        settings = anchors, previous, polished, request.stiffness, request.seed, self._quality
+        values = self._job.cached("fit", (keys, settings), compute)
+        misfit, likeness = values.pop("figures").tolist()
+        return matcher, Fit(Stance(**values), misfit, likeness)
 
 
 def _target(samples: Samples, target: Shape) -> Target:

@@ -20,7 +20,7 @@ _GRID = 256  # pixels, of the z-buffer that finds what a limb must clear
 
 
 def relief_of(crop: Crop, job: Job) -> Floats:
-    """The z of the middle of the body at each pixel, in metres: the depth prior, less the roundness that inflating gives."""
+    """The z of the body's middle at each pixel: the depth prior, less the roundness that inflating gives."""
     size = float(np.sqrt(crop.mask.sum()))
     nearness = resized(estimate_depth(crop.on_grey, job, tokens=(_TOKENS,)).nearness, *crop.mask.shape[::-1])
     inside = cv2.distanceTransform(crop.mask.astype(np.uint8), cv2.DIST_L2, 3)
@@ -36,7 +36,7 @@ def relief_of(crop: Crop, job: Job) -> Floats:
 
 
 def clearance(sheet: Graph, faces: Ints, middles: Floats, heights: Floats, limb: Mask, over: Mask, side: int) -> Floats:
-    """The least smooth shift in z of the `limb` that shows its points `over` the rest: in front, or at side -1 behind."""
+    """The least smooth shift in z of the `limb` that clears its points `over` the rest: at `side` -1, behind it."""
     low, span = sheet.points.min(0), np.ptp(sheet.points, axis=0).max()
     screen = np.c_[((sheet.points - low) * (_GRID - 4) / span + 2)[:, :2], -side * middles - heights]
     raster = rasterise(screen, faces[~limb[faces].any(1)], _GRID, _GRID)

@@ -122,7 +122,7 @@ def _against_backdrop(colours: Floats) -> Floats | None:
     difference = np.abs(inner - cv2.GaussianBlur(spread(soft, clear), (0, 0), 3)).max(2)
     least = max(0.04, 3 * float(np.quantile(difference[clear], 0.95)))
     # Where contrast is strong, the true edge lies well up its slope.
-    level = np.maximum(least, 0.25 * cv2.dilate(difference, np.ones((3, 3), np.uint8)))
+    level = np.maximum(least, 0.33 * cv2.dilate(difference, np.ones((5, 5), np.uint8)))
     return np.pad((0.5 * difference / level).clip(0, 1), inset, "edge")
 
 

@@ -1,5 +1,6 @@
 """A jointed figure whose true motion is known, as pictures and as meshes; and a reader of what a morph wrote."""
 
+import io
 import json
 import struct
 from dataclasses import dataclass
@@ -8,8 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import trimesh
-from PIL import Image
-from scipy.spatial import KDTree
+from PIL import Image, ImageDraw
 from scipy.spatial.transform import Rotation
 
 from splatween.contract.morph_request import MorphRequest
@@ -41,6 +41,28 @@ def drawing(degrees, shift=0, coat=(60, 110, 200)):
     for spot in ((115, 54), (135, 54), (125, 115), (125, 135), (125, 155)):
         stroke(spot, spot, 7, (20, 20, 20))
     return Image.fromarray(picture).resize((SIZE, SIZE), Image.Resampling.BOX)
+
+
+def with_ball(picture, place):
+    drawn, (x, y) = ImageDraw.Draw(picture), place
+    drawn.circle(place, 22, (230, 60, 160, 255))
+    drawn.regular_polygon((x - 3, y - 4, 10), 3, fill=(250, 240, 80, 255))
+    return picture
+
+
+def face(joy):
+    """Its brows rise and its mouth opens."""
+    picture = Image.new("RGBA", (SIZE, SIZE))
+    drawn = ImageDraw.Draw(picture)
+    drawn.ellipse((45, 18, 211, 218), (70, 45, 30, 255))
+    drawn.ellipse((55, 42, 201, 232), (235, 190, 160, 255))
+    drawn.ellipse((119, 145, 137, 155), (205, 150, 125, 255))
+    drawn.chord((104 - 8 * joy, 172 - 10 * joy, 152 + 8 * joy, 190 + 8 * joy), 0, 180, (170, 50, 60, 255))
+    for x in (100, 156):
+        drawn.ellipse((x - 14, 110, x + 14, 126), (255, 255, 255, 255))
+        drawn.circle((x, 118), 5, (40, 70, 110, 255))
+        drawn.line((x - 15, 100 - 9 * joy, x + 15, 100 - 9 * joy), (70, 45, 30, 255), 5)
+    return picture
 
 
 def saved(folder, *keys, suffix=None):
@@ -131,10 +153,19 @@ class Result:
 
     def followed(self, pixel, seconds):
         """Where what the first picture shows at a pixel has gone."""
-        start = self.pixels(0)
-        near = KDTree(start).query(pixel, 8)[1]
-        front = near[self.at(0)[near, 2].argmax()]
-        return self.pixels(seconds)[front] - start[front] + pixel
+        return self.blended(self.pixels(seconds), pixel)
+
+    def blended(self, values, pixel):
+        """Per-vertex values, at what the first picture shows at a pixel."""
+        corners = np.pad(self.pixels(0), [(0, 0), (0, 1)])[self.faces]
+        within = trimesh.triangles.points_to_barycentric(corners, np.tile([*pixel, 0], (len(corners), 1)))
+        depths = np.where((within > -1e-6).all(1), (within * self.at(0)[self.faces, 2]).sum(1), -np.inf)
+        return within[depths.argmax()] @ values[self.faces[depths.argmax()]]
+
+    def texture(self, material):
+        index = self.tree["materials"][material]["pbrMetallicRoughness"]["baseColorTexture"]["index"]
+        image = self.tree["images"][self.tree["textures"][index]["source"]]
+        return Image.open(io.BytesIO(self.view(self.tree["bufferViews"][image["bufferView"]])))
 
 
 def read_result(path, job=None):

@@ -2,9 +2,23 @@ import av
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 
 from splatween.backend_server.cli import main
-from tests.pipelines.morph.puppets import ARM, SHOULDER, drawing, hand, morphed, read_result, saved
+from splatween.contract.errors import InputError
+from splatween.pipelines.morph.fit import Fitter
+from tests.pipelines.morph.puppets import (
+    ARM,
+    SHOULDER,
+    SIZE,
+    drawing,
+    face,
+    hand,
+    morphed,
+    read_result,
+    saved,
+    with_ball,
+)
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +58,81 @@ def test_the_command_writes_a_whole_result(tmp_path):
     assert result.keyframes[0][-1] == 0.25
     with av.open(tmp_path / "out" / "preview.mp4") as video:
         assert len(list(video.decode())) == 7
+
+
+def test_a_repeated_job_gives_the_same_file_from_the_cache(tmp_path, monkeypatch):
+    first = morphed(keys := saved(tmp_path, drawing(0), drawing(20)))
+    monkeypatch.setattr(Fitter, "fit", lambda *_: pytest.fail("it was fitted again"))
+    assert morphed(keys).data == first.data
+
+
+def test_an_arm_leaves_the_body_that_it_lay_on(tmp_path):
+    result = morphed(saved(tmp_path, drawing(-100), drawing(-40)), quality="standard")
+    assert np.linalg.norm(result.followed(hand(-100), 1) - hand(-40)) < 8
+    assert np.linalg.norm(result.followed([112, 160], 1) - [112, 160]) < 4
+    assert result.iou(1, drawing(-40)) > 0.97
+
+
+def test_things_that_touch_move_apart_without_a_thread(tmp_path):
+    keys = [with_ball(drawing(0), place) for place in ((78, 140), (32, 120))]
+    result = morphed(saved(tmp_path, *keys))
+    assert np.linalg.norm(result.followed([78, 140], 1) - [32, 120]) < 4
+    assert result.iou(0.5, with_ball(drawing(0), (55, 130))) > 0.96
+
+
+def test_a_face_changes_its_expression(tmp_path):
+    result = morphed(saved(tmp_path, face(0), face(1)), quality="standard")
+    assert np.linalg.norm(result.followed([100, 100], 1) - [100, 91]) < 3  # a brow
+    assert np.linalg.norm(result.followed([128, 150], 1) - [128, 150]) < 3  # the nose
+
+
+def test_a_subject_on_a_plain_backdrop_is_cut_out(tmp_path):
+    backdrop = Image.new("RGBA", (SIZE, SIZE), (235, 235, 225, 255))
+    keys = [Image.alpha_composite(backdrop, drawing(degrees)).convert("RGB") for degrees in (0, 25)]
+    assert morphed(saved(tmp_path, *keys, suffix=".jpg")).iou(0, drawing(0)) > 0.93
+
+
+def test_the_artists_mask_overrules_the_matte(tmp_path):
+    (tmp_path / "masks").mkdir()
+    keys = saved(tmp_path, *(with_ball(drawing(degrees), (40, 120)) for degrees in (0, 25)))
+    for name, degrees in (("key1.png", 0), ("2.png", 25)):
+        drawing(degrees).getchannel("A").save(tmp_path / "masks" / name)
+    assert morphed(keys, masks=str(tmp_path / "masks")).iou(1, drawing(25)) > 0.97
+
+
+def test_a_blank_picture_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"No subject was found in key2\.png"):
+        morphed(saved(tmp_path, drawing(0), Image.new("RGB", (64, 64), "white")))
+
+
+@pytest.mark.parametrize(("align", "shift"), [("auto", -50), ("fit", 0)])
+def test_align_decides_whether_the_subject_travels(tmp_path, align, shift):
+    result = morphed(saved(tmp_path, drawing(0), drawing(0, shift=-50)), align=align)
+    assert result.iou(1, drawing(0, shift=shift)) > 0.96
+
+
+def test_a_pin_takes_its_point_there(tmp_path):
+    pin = {"at": [125 / SIZE, 135 / SIZE], "to": [112 / SIZE, 140 / SIZE]}
+    result = morphed(saved(tmp_path, drawing(0), drawing(10)), pins=[pin])
+    assert np.linalg.norm(result.followed([125, 135], 1) - [112, 140]) < 2
+
+
+def test_stiffness_keeps_the_form(tmp_path):
+    squat = drawing(0).transform((SIZE, SIZE), Image.Transform.AFFINE, (0.85, 0, 19, 0, 1.2, -25))
+    soft, stiff = (morphed(saved(tmp_path, drawing(0), squat), stiffness=value) for value in (0.2, 1.0))
+    assert soft.iou(1, squat) > stiff.iou(1, squat)
+    assert soft.job.figures["geodesic_deviation_percent"] > stiff.job.figures["geodesic_deviation_percent"]
+
+
+def test_the_later_keys_colours_are_a_material_variant(tmp_path):
+    result = morphed(saved(tmp_path, drawing(0), drawing(10, coat=(40, 170, 170))), blend_colours=True)
+    primitive = result.primitives[0]
+    (mapping,) = primitive["extensions"]["KHR_materials_variants"]["mappings"]
+    uv = result.blended(result.array(primitive["attributes"]["TEXCOORD_0"]), [110, 145])
+    for material, coat in ((primitive["material"], (60, 110, 200)), (mapping["material"], (40, 170, 170))):
+        image = result.texture(material)
+        assert np.allclose(image.getpixel(tuple((uv * image.size).astype(int).tolist())), coat, atol=6)
+
+
+def test_unlike_keys_are_warned_of(tmp_path):
+    assert "key1.png and key2.png" in morphed(saved(tmp_path, drawing(0), face(0))).job.warnings[0]
