@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 
 from ..contract.errors import InputError
+from .own_meshes import keep_beside
 
 
 def whole_path(path: str, library: Any = None) -> Path:
@@ -47,6 +48,8 @@ def object_file(source: Any, folder: Path) -> Path:
     """The object as it stands at this frame, with its modifiers and pose."""
     path = _new_file(folder, source.name, ".glb")
     mesh = bpy.data.meshes.new_from_object(source.evaluated_get(bpy.context.evaluated_depsgraph_get()))
+    for index, slot in enumerate(source.material_slots[: len(mesh.materials)]):  # some belong to the object
+        mesh.materials[index] = slot.material
     copy, scene = bpy.data.objects.new(source.name, mesh), bpy.context.scene
     copy.matrix_world = source.matrix_world
     collection = bpy.data.collections.new("Splatween Export")
@@ -54,6 +57,7 @@ def object_file(source: Any, folder: Path) -> Path:
         collection.objects.link(copy)
         scene.collection.children.link(collection)
         bpy.ops.export_scene.gltf(filepath=str(path), collection=collection.name, export_animations=False)
+        keep_beside(path, mesh, source.matrix_world)
     finally:
         bpy.data.batch_remove([copy, mesh, collection])
     return path

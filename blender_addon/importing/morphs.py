@@ -4,14 +4,17 @@ from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 
 from ...contract.errors import InputError
 from ...contract.results import MORPH
+from ..own_meshes import move_to_own_mesh
 from . import scene_settings
+from .colour_fades import fade_colours
 from .curves import curves_of
 
 
-def import_morph(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
+def import_morph(folder: Path, name: str, request: dict[str, Any], scene: Any) -> tuple[Any, list[str]]:
     """The mesh, and the settings that were changed for it."""
     before = set(bpy.data.objects)
     try:
@@ -21,7 +24,10 @@ def import_morph(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
         raise InputError(f"{folder / MORPH} cannot be imported ({str(error).strip()}).", remedy) from error
     added = set(bpy.data.objects) - before
     morph = next(each for each in added if each.type == "MESH")
+    if request["chain"] == "carry" and not any(request[each] for each in ("attach", "blend_colours", "picture")):
+        move_to_own_mesh(morph, Path(request["inputs"][0]))
     morph.name = morph.data.name = name
+    fade_colours(morph, scene.frame_current + np.array(morph["key_times"]) * scene.render.fps / scene.render.fps_base)
     framing = [each.data for each in added if each.type == "CAMERA"]
     for camera in framing:  # only a morph from pictures has one, and it has no place of its own
         bpy.data.cameras.remove(camera)

@@ -9,8 +9,6 @@ from ...contract.results import VIDEO, Report
 from .morphs import import_morph
 from .scenes import import_scene
 
-_IMPORTERS = {"scene": import_scene, "morph": import_morph}
-
 
 def title_of(inputs: list[str] | tuple[str, ...], job: str) -> str:
     stems = [Path(each).stem for each in inputs]
@@ -25,8 +23,11 @@ def import_result(folder: Path) -> tuple[list[str], list[str]]:
         return [*report.warnings, *limits], [f"The video is {folder / VIDEO}"]
     if context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-    job = report.request["job"]
-    made, changes = _IMPORTERS[job](folder, title_of(report.request["inputs"], job), context.scene)
+    job, name = report.request["job"], title_of(report.request["inputs"], report.request["job"])
+    if job == "morph":
+        made, changes = import_morph(folder, name, report.request, context.scene)
+    else:
+        made, changes = import_scene(folder, name, context.scene)
     made["splatween_report"] = json.dumps(json.loads(report.to_text()))  # its settings, and its models' licences
     context.view_layer.update()
     for each in list(context.view_layer.objects.selected):

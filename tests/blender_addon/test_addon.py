@@ -12,6 +12,7 @@ import pytest
 import build_addon
 from splatween.blender_addon.backend.environment import python_in
 from tests.pipelines.directors import known_orbit
+from tests.pipelines.scene.footage import studio
 from tests.stage_set import save_cutouts, save_stage
 
 INSIDE = Path(__file__).with_name("in_blender")
@@ -42,6 +43,7 @@ def test_the_extension_in_blender(version, extension, tmp_path):
     (inputs := tmp_path / "森 ä").mkdir()
     save_stage(inputs)
     save_cutouts(inputs)
+    studio.save_pictures(inputs / "frames", studio.filmed(13, orbit_right=16))
     known_orbit.save_models(inputs)
     known_orbit.save_picture(inputs / "yard.png")
     variables = {

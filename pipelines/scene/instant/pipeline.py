@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ....contract.arrays import Floats
+from ....contract.arrays import Floats, Ints
 from ....contract.results import FRAME_RATE
 from ....contract.scene_request import SUBJECT_DEPTH, SceneRequest
 from ....contract.splats import Splats
@@ -29,7 +29,6 @@ from .viewpoints import STRAY, Viewpoints, chosen_move
 
 _NORMAL_FOCAL = 0.95  # in long sides: about 55 degrees
 _HIDDEN_IMPORTANCE = 0.15
-_SPLATS_A_PIXEL = 2  # at most, unless the artist sets a budget
 _PREVIEW_SPLATS = 200_000
 
 
@@ -54,15 +53,10 @@ def lift_picture(request: SceneRequest, job: Job) -> Scene:
         views = Viewpoints.around(np.linalg.inv(relief.pose) @ path, front.lens)
         hidden, backdrop = revealed_layers(coarse_front, relief, views, quality, request.seed, job.advance, paint)
     with job.stage("Splats"):
-        trees = [CellTree(front, 1), *(CellTree(each, _HIDDEN_IMPORTANCE) for each in hidden), CellTree(backdrop, 1, 1)]
-        budget = request.splats or min(
-            quality.splats, max(_SPLATS_A_PIXEL * picture.width * picture.height, _PREVIEW_SPLATS)
-        )
-        threshold = threshold_within(trees, budget, quality.tolerance**2)
-        splats = _splats(trees, threshold)
-        stand_in = _splats(trees, threshold_within(trees, _PREVIEW_SPLATS, threshold))
+        splats, places, stand_in = _within_budget(front, hidden, backdrop, quality)
+        del hidden  # polishing needs the room
     with job.stage("Polishing"):
-        psnr = polish(splats, trees[0].places(threshold), front, quality.polish_rounds, job.advance)
+        psnr = polish(splats, places, front, quality.polish_rounds, job.advance)
     job.figures |= {"splats": len(splats), "source_psnr": round(psnr, 2), "stray": STRAY * SUBJECT_DEPTH}
     path[:, :3, 3] *= SUBJECT_DEPTH
     cameras = [replace(front.lens, world_to_camera=np.linalg.inv(pose)) for pose in path]
@@ -107,8 +101,27 @@ def _front_layer(picture: Picture, focal: float, nearness: Floats) -> Layer:
     return Layer(centred_lens(picture.width, picture.height, focal), picture.colours, nearness, present, picture.alpha)
 
 
-def _splats(trees: list[CellTree], threshold: float) -> Splats:
-    return Splats.joined([tree.splats(tree.cells(threshold)) for tree in trees])
+def _within_budget(
+    front: Layer, hidden: list[Layer], backdrop: Layer, quality: InstantQuality
+) -> tuple[Splats, Ints, Splats]:
+    """The splats, the places in the picture of the first of them, and a lighter cloud for the preview."""
+    tree, *unseen = trees = [
+        CellTree(front, 1),
+        *(CellTree(each, _HIDDEN_IMPORTANCE) for each in hidden),
+        CellTree(backdrop, 1, 1),
+    ]
+    threshold = threshold_within(trees, quality.splats, quality.tolerance**2)
+    coarser = threshold_within(unseen, max(front.nearness.size, _PREVIEW_SPLATS), threshold)
+    splats = Splats.joined([*_splats([tree], threshold), *_splats(unseen, coarser)])
+    return (
+        splats,
+        tree.places(threshold),
+        Splats.joined(_splats(trees, threshold_within(trees, _PREVIEW_SPLATS, threshold))),
+    )
+
+
+def _splats(trees: list[CellTree], threshold: float) -> list[Splats]:
+    return [tree.splats(tree.cells(threshold)) for tree in trees]
 
 
 def _scaled(pose: Floats) -> Floats:
