@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from ..job import Job
 from ..threads import side_by_side
 from .deformation import Deformation, Pulls, Skeleton, Stance
@@ -16,6 +18,7 @@ from .target import Stage, Target
 
 _STRAIN_COST = 0.5  # against the misfit, in choosing between starts
 _LEAP_HOLD = 0.1  # of a leap's goals, in the steps that follow it
+_POLISH_HOLD = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +109,10 @@ class Fitter:
         proxy = self._source.proxy
         stance = replace(stance, rotations=local_rotations(proxy, stance.points, stance.rotations))
         for stage in self._target.polishing:
+            held = [self._target.leaps(stance, stage)] if stage.leap else []
+            held = [replace(each, weights=_POLISH_HOLD * each.weights) for each in held]
             for _ in range(stage.steps):
                 self._job.advance(0)
-                pulls = [*self._target.pulls(stance, stage), self._anchors.pulls(stance)]
+                pulls = [*self._target.pulls(stance, stage), *held, self._anchors.pulls(stance)]
                 stance = relaxed(proxy, stance, pulls, stage.stiffness * self._stiffness, stage.yielding)
         return stance
