@@ -62,5 +62,9 @@ class Installation:
         if self._cancelled.is_set():
             raise Cancelled
         if failed:
-            remedy = f"Check the connection and the free disk space, and try again. See {processes.log_file('install')}"
-            raise SplatweenError(f"{title} failed.", remedy)
+            remedy = "Check the connection and the free disk space, and try again."
+            if "venv" in command:
+                remedy = (
+                    "A Linux distribution's Blender needs its python3-venv package; blender.org's has all it needs."
+                )
+            raise SplatweenError(f"{title} failed.", f"{remedy} See {processes.log_file('install')}")

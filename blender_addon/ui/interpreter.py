@@ -18,6 +18,11 @@ def backend_python() -> Path | None:
     return whole_path(chosen) if chosen else installed_python()
 
 
+def check_online() -> None:
+    if not bpy.app.online_access:
+        raise SplatweenError("Online Access is off.", "Allow it under Preferences > System > Network.")
+
+
 def required_python() -> Path:
     if python := backend_python():
         return python

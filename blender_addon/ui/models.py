@@ -10,7 +10,7 @@ from ...contract.errors import Cancelled, SplatweenError
 from ...presets.models import Model, find_models, models
 from ..session import session
 from ..sources import whole_path
-from .interpreter import backend_python, required_python
+from .interpreter import backend_python, check_online, required_python
 from .reporting import reporting
 from .widgets import paragraph, progress_bar
 
@@ -81,6 +81,7 @@ class DownloadModels(bpy.types.Operator):
 
     @reporting
     def execute(self, _: Any) -> None:
+        check_online()
         chosen = [f"--file={self.file}"] * bool(self.file)
         session.ask_catalogue(
             required_python(), "--download", "--accept-terms", *chosen, *(each.name for each in _named(self))

@@ -5,10 +5,9 @@ from typing import Any
 import bpy
 from bpy import props
 
-from ...contract.errors import SplatweenError
 from ..backend.installer import installed_python
 from ..session import session
-from .interpreter import ADDON, backend_python
+from .interpreter import ADDON, backend_python, check_online
 from .models import draw_catalogue
 from .reporting import reporting
 from .widgets import paragraph, progress_bar
@@ -35,8 +34,7 @@ class InstallBackend(bpy.types.Operator):
 
     @reporting
     def execute(self, _: Any) -> None:
-        if not bpy.app.online_access:
-            raise SplatweenError("Online Access is off.", "Allow it under Preferences > System > Network.")
+        check_online()
         if not session.installing:
             session.install()
 

@@ -51,6 +51,7 @@ def polish(splats: Splats, places: Ints, front: Layer, rounds: int, advance: Cal
             cv2.scaleAdd(cv2.GaussianBlur(plane, (3, 3), 0), -_SHARPENING, plane, plane)
         rows, first_rows = footprint_gradients(footprints, tiles, blended, missing)
         on_all_cores(_step, rows, first_rows, first, _OPACITY_GAIN * (front.alpha is None), speeds, footprints)
+        del rows, first_rows, blended, missing, seen, inside  # gigabytes at 4K
     drawn = tiles.spans[:count] > 0
     np.copyto(splats.colours[:count], footprints[:count, RED : RED + 3], where=drawn[:, None])
     np.exp2(footprints[:count, PEAK], out=splats.opacities[:count], where=drawn)

@@ -80,3 +80,10 @@ def test_a_result_never_lands_in_another_file_unasked(inputs, generate, addon):
     assert "stage" not in bpy.data.objects
     bpy.ops.splatween.import_task(output=task.job.request.output)
     assert "stage" in bpy.data.objects
+
+
+def test_nothing_is_fetched_while_online_access_is_off(addon):
+    for press in (bpy.ops.splatween.install_backend, lambda: bpy.ops.splatween.download_models(names="hunyuan3d")):
+        with pytest.raises(RuntimeError, match="Online Access is off"):
+            press()
+    assert not addon("session").session.tick()
