@@ -34,7 +34,9 @@ class FootageQuality:
             splats=min(self.splats, sum(map(prod, shapes)) // 2),
             steps=min(self.steps, round(self.steps * sqrt(len(shapes) / _MANY))),
             degree=self.degree if has_depth and not few else 0,
-            prior_tokens=MOST_TOKENS if few else self.prior_tokens,
+            prior_tokens=MOST_TOKENS
+            if few
+            else min(round(self.prior_tokens * max(_MANY / len(shapes), 1)), MOST_TOKENS),
         )
 
 

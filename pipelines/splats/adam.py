@@ -10,8 +10,8 @@ import numpy as np
 
 from ...contract.arrays import Floats, Ints
 from ..kernels import inlined, kernel
-from .lanes import LANES, Lanes, anywhere, filled, load, store, take_ticket, where
-from .projection import EYE, field_vector, lens_vector
+from .lanes import LANES, Lanes, anywhere, filled, gather, load, store, take_ticket, where
+from .projection import ACROSS, DOWN, EYE, FOOTPRINT, PEAK, field_vector, lens_vector
 from .table import CENTRE, CHUNKS_A_TURN, HARMONICS, LOG_SCALE, LOGIT, PLAIN_FIELDS
 from .vectors import dot, mixed
 
@@ -19,6 +19,7 @@ from .vectors import dot, mixed
 MOMENTUM, MEMORY, EPSILON = 0.9, 0.99, 1e-7
 LONGEST = 5.0  # times a splat's middle axis: needles that fit one view are streaks in the next
 MOST_LOGIT = 6.0
+WELL_SHOWN = 0.04  # the share of a splat that must be visible for it to move at the full rate
 
 USES = 3
 TOTAL_STRAIN, GREATEST_WEIGHT, SIGHTINGS = range(USES)
@@ -33,6 +34,7 @@ def descend(
     moments: Floats,
     uses: Floats,
     widest: Floats,
+    footprints: Floats,
     gradients: Floats,
     weight: Floats,
     strain: Floats,
@@ -56,20 +58,20 @@ def descend(
                 continue
             start, seen = chunk * fields * LANES, where(drawn > 0.0, 1.0)
             ray = mixed(field_vector(table, start, CENTRE), filled(1.0), lens_vector(lens, EYE), filled(-1.0))
-            distance = math.sqrt(dot(ray, ray))
+            distance, pace = math.sqrt(dot(ray, ray)), _pace(footprints, chunk, drawn)
             for field in range(PLAIN_FIELDS):
                 at, own = start + field * LANES, 2 * (chunk * PLAIN_FIELDS + field) * LANES
                 gradient = where(drawn > 0.0, load(gradients, at))
                 mean, square = load(moments, own), load(moments, own + LANES)
                 mean += seen * (1 - MOMENTUM) * (gradient - mean + 1e-20)  # never small enough to be denormal
                 square += seen * (1 - MEMORY) * (gradient * gradient - square + EPSILON**2)
-                rate = (seen * distance if field < LOG_SCALE else seen) * rates[field]
+                rate = (pace * distance if field < LOG_SCALE else pace) * rates[field]
                 store(table, at, load(table, at) - rate * mean / math.sqrt(square + EPSILON**2))
                 store(moments, own, mean)
                 store(moments, own + LANES, square)
             for channel in range(HARMONICS, PLAIN_FIELDS):
                 square = load(moments, (2 * (chunk * PLAIN_FIELDS + channel) + 1) * LANES)
-                scale = 1.0 / math.sqrt(square + EPSILON**2)
+                scale = pace / math.sqrt(square + EPSILON**2)
                 for field in range(channel + 3, fields, 3):
                     at = start + field * LANES
                     store(table, at, load(table, at) - where(drawn > 0.0, load(gradients, at)) * scale * rates[field])
@@ -80,6 +82,16 @@ def descend(
             )
             store(uses, use + GREATEST_WEIGHT * LANES, max(load(uses, use + GREATEST_WEIGHT * LANES), drawn))
             store(uses, use + SIGHTINGS * LANES, load(uses, use + SIGHTINGS * LANES) + seen)
+
+
+@inlined
+def _pace(footprints: Floats, chunk: int, drawn: Lanes) -> Lanes:
+    """Adam takes full steps however faint the gradient, so a splat that is nearly hidden would run wild."""
+    first = chunk * LANES * FOOTPRINT
+    opacity = math.exp(math.log(2) * gather(footprints, first + PEAK, FOOTPRINT))
+    narrowness = gather(footprints, first + ACROSS, FOOTPRINT) * gather(footprints, first + DOWN, FOOTPRINT)
+    shown = drawn * narrowness / (math.pi / math.log(2) * opacity)
+    return where(drawn > 0.0, min(shown * (1 / WELL_SHOWN), 1.0))
 
 
 @inlined

@@ -104,5 +104,5 @@ class CpuBackEnd:
 
     def descend(self, drawing: Drawing, gradients: Gradients, rates: Floats, fading: float) -> None:
         state = self._table, self._moments, self._uses, self._widest
-        pulls = gradients.table, gradients.weight, gradients.strain
+        pulls = drawing.footprints, gradients.table, gradients.weight, gradients.strain
         on_all_cores(descend, np.zeros(1, np.int64), *state, *pulls, rates, np.float32(fading), drawing.lens)

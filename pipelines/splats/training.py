@@ -22,6 +22,7 @@ ExtraLoss = Callable[[int, View, Any, Any], None]
 _RENEWALS = 10
 _GROWTH_ENDS = 0.6  # of the steps
 _HARMONICS_START = 0.35
+_FADING_ENDS = 0.8  # with a last pruning, whose gaps the remaining steps close
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def train(
     population = _population_of(start)
     fields = population.rows.shape[1]
     settle(population)
-    coarse_steps = int(schedule.coarse * schedule.steps)
+    coarse_steps, last_pruning = int(schedule.coarse * schedule.steps), int(_FADING_ENDS * schedule.steps)
     corrections = [Correction(view.camera, _typical_depth(start, view.camera)) for view in views]
     a_round = sum(view.share for view in views)
     renewals = _renewals(schedule, len(start), fields, a_round)
@@ -88,6 +89,10 @@ def train(
             count, fields = renewals[step]
             population = back_end.population()
             settle(renewed(population, kept(population), count, fields) if count else _widened(population, fields))
+        if step == last_pruning and schedule.budget and step - max(renewals) >= a_round:
+            population = back_end.population()
+            chosen = kept(population)
+            settle(Population(*(each[chosen] for each in population)))
         if step in (0, coarse_steps):
             sized = [view.halved() if step < coarse_steps else view for view in views]
             targets = [back_end.target(view) for view in sized]
@@ -102,21 +107,18 @@ def train(
             drawing,
             gradients,
             _rates(schedule, progress, fields, correction.camera),
-            schedule.fading * (progress < 0.8),
+            schedule.fading * (progress < _FADING_ENDS),
         )
         if step >= 2 * a_round and not views[index].anchored:
             slowing = 0.1**progress
             correction.descend(gradients.pose, by_exposure, schedule.pose_pixels * slowing, schedule.exposure_rate)
-    population = back_end.population()
-    pruning = schedule.budget and schedule.steps - max(renewals, default=0) >= a_round
-    rows = population.rows[kept(population)] if pruning else population.rows
-    return Trained(splats_of(rows), [correction.camera for correction in corrections])
+    return Trained(splats_of(back_end.population().rows), [correction.camera for correction in corrections])
 
 
 def locate(
-    splats: Splats, views: Sequence[View], steps: int, advance: Callable[[float], None] = lambda _: None
+    splats: Splats, views: Sequence[View], steps: int, pixels: float, advance: Callable[[float], None] = lambda _: None
 ) -> list[Camera]:
-    """Refines the views' poses against splats that stay as they are."""
+    """Refines the views' poses against splats that stay as they are, in steps that start at `pixels`."""
     back_end, cameras = CpuBackEnd(), []
     back_end.set_population(_population_of(splats))
     for index, view in enumerate(views):
@@ -125,7 +127,9 @@ def locate(
             advance((index + step / steps) / len(views))
             drawing = back_end.draw(correction.camera)
             by_planes, by_exposure = back_end.compare(drawing, target, np.zeros(3), correction.exposure, 0)
-            correction.descend(back_end.gradients(drawing, by_planes).pose, by_exposure, 0.4 * 0.1 ** (step / steps), 0)
+            correction.descend(
+                back_end.gradients(drawing, by_planes).pose, by_exposure, pixels * 0.1 ** (step / steps), 0
+            )
         cameras.append(correction.camera)
     return cameras
 
@@ -142,7 +146,7 @@ def _turns(views: Sequence[View], random: np.random.Generator) -> Iterator[int]:
 def _renewals(schedule: Schedule, count: int, fields: int, a_round: int) -> dict[int, tuple[int, int]]:
     """The splats and fields to have from certain steps on: between rounds, when every view has had its say."""
     growing = _GROWTH_ENDS * schedule.steps
-    interval = a_round * max(round(max(growing / _RENEWALS, 30) / a_round), 1)
+    interval = a_round * max(round(max(growing / _RENEWALS, 16) / a_round), 1)
     steps = range(interval, int(growing) + 1, interval)
     final = max(fields, fields_at(schedule.degree))
     if not steps:

@@ -60,3 +60,8 @@ def in_world(camera: Camera, turn: Floats, origin: Floats, scale: float) -> Came
     pose[:3, :3] = camera.world_to_camera[:3, :3] @ turn.T
     pose[:3, 3] = scale * (camera.world_to_camera[:3, :3] @ origin + camera.world_to_camera[:3, 3])
     return replace(camera, world_to_camera=pose)
+
+
+def reframed(camera: Camera, width: int, height: int) -> Camera:
+    """With more or less around the same middle."""
+    return replace(camera, width=width, height=height, cx=width / 2, cy=height / 2)

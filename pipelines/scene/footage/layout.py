@@ -43,7 +43,11 @@ def lay_out(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> L
     pictures = [view.pixels for view in trained_on(views)]
     guesses = guess_depths(pictures, quality.prior_tokens, job, 0, 0.6) if quality.prior_tokens else None
     surfaces = measure_surfaces(
-        trained_on(views), quality.depth_size, guesses, lambda done: job.advance(0.6 + 0.3 * done)
+        trained_on(views),
+        quality.depth_size,
+        guesses,
+        capture.times is None,
+        lambda done: job.advance(0.6 + 0.3 * done),
     )
     samples = sample_surfaces(trained_on(views), surfaces, 12_000, random)
     level = find_level([view.camera for view in views], samples.points[samples.confidence > 0], random)

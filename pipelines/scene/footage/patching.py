@@ -20,7 +20,7 @@ from .surfaces import Surface, pushed_back, votes
 _SIZE = 96  # pixels along the long side of a look for holes
 _STRIDE = 2  # of those pixels, from one patch to the next
 _WIDENING = 1.25
-_STATIONS = 14
+_STATIONS, _WITNESSES = 14, 48
 _SOLID = 0.93  # alpha
 _WIDTH, _EDGE = 0.7, 3  # a scale, in strides; and where a patch ends, in scales
 _BEHIND = 1.6  # times the depth of what lies around
@@ -29,15 +29,16 @@ _BEHIND = 1.6  # times the depth of what lies around
 def patches(
     splats: Splats,
     path: Sequence[Camera],
-    surfaces: Sequence[Surface],
+    cameras: Sequence[Camera],
     room: Room,
     most: int,
     advance: Callable[[float], None],
 ) -> Splats:
-    """They lie behind, or out of sight of, all that the pictures show."""
+    """They lie behind, or out of sight of, all that the `cameras` show."""
     stations = [path[at] for at in np.unique(np.linspace(0, len(path) - 1, _STATIONS).round().astype(int))]
     plain = replace(splats, harmonics=splats.harmonics[:, :0])
     found, depths = plain[:0], [_subject_depth(plain, camera) for camera in stations]
+    surfaces = [_surface_of(plain, camera) for camera in cameras[:: len(cameras) // _WITNESSES + 1]]
     looks = [
         swung(_widened(camera), depth, swing)
         for swing in SWINGS[::-1]
@@ -53,6 +54,11 @@ def patches(
 def _small(camera: Camera, long_side: int) -> Camera:
     scale = long_side / max(camera.width, camera.height)
     return camera.resized(round(camera.width * scale), round(camera.height * scale))
+
+
+def _surface_of(splats: Splats, camera: Camera) -> Surface:
+    drawn = render(splats, _small(camera, 2 * _SIZE))
+    return Surface(camera, drawn.nearness, drawn.alpha)
 
 
 def _subject_depth(splats: Splats, camera: Camera) -> float:

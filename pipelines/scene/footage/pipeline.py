@@ -46,13 +46,12 @@ def reconstruct_directed(
     quality = replace(quality, splats=round(most * quality.splats / (quality.splats + quality.detail_splats)))
     job.expect(_costs(quality, Sharpening=15))
     capture = find_cameras(open_footage([video]), move, request, quality, job)
-    first = capture.views[0].camera
-    if first.frame:
+    if capture.views[0].camera.frame:
         job.warn("The video's usable part does not start at the picture, so the picture's own detail is missing.")
         return _scene(capture, quality, request.seed, job)
     scene = _scene(with_original(capture, picture), quality, request.seed, job)
     with job.stage("Sharpening"):
-        return sharpened(scene, first, picture, most, request.seed, job)
+        return sharpened(scene, picture, most, request.seed, job)
 
 
 def _scene(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Scene:
@@ -73,7 +72,8 @@ def _scene(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Sc
     job.figures |= {"splats": len(found["centres"]), "posed": len(cameras)}
     if capture.preset is not None:
         job.figures |= preset_errors(cameras, capture.preset)
-    return Scene(Splats(**found), [replace(cameras[0], role="source"), *cameras, *path_through(cameras, capture.times)])
+    path, cameras = path_through(cameras, capture.times), list(map(capture.whole, cameras))
+    return Scene(Splats(**found), [replace(cameras[0], role="source"), *cameras, *path])
 
 
 def _quality(request: SceneRequest) -> FootageQuality:

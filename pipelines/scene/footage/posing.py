@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ....contract.arrays import Floats, Ints
+from ....contract.cameras import Camera
 from ....contract.errors import InputError
 from ....contract.scene_request import SceneRequest
 from ....presets.camera_moves import CameraMove
@@ -14,7 +15,8 @@ from ....presets.footage_qualities import FEW, FootageQuality
 from ...job import Job
 from ...media.pictures import fitted_size, resized
 from ...media.video import Footage, Frame, PictureFiles, Video
-from .capture import Posed
+from .bars import bar_shares, without_bars
+from .capture import Posed, reframed
 from .filming import solve_shot
 from .selection import BLANK, best_shot, evenly_spaced, sharpest, with_bridges
 from .solution import Solution
@@ -32,6 +34,10 @@ class Capture:
     times: Floats | None = None  # seconds from the shot's start, one a view; None for photos
     preset: Floats | None = None  # (views, 4, 4): where the request's camera move would have put them
     drift: float = 0.0  # as in `Solution`
+    frame_size: tuple[int, int] | None = None  # of a video with its black bars, which the views are without
+
+    def whole(self, camera: Camera) -> Camera:
+        return camera if self.frame_size is None else reframed(camera, *self.frame_size)
 
 
 class NoOverlap(Exception):
@@ -85,6 +91,8 @@ def _of_shot(
     tracked, size = with_bridges(overview, shot, chosen), request.size or quality.size
     with job.stage("Reading"):
         frames, small = _read(footage, tracked, chosen, size, TRACKING_SIZE, job)
+    (height, width), bars = frames[0].pixels.shape[:2], bar_shares(small)
+    frames, small = ([without_bars(frame, bars) for frame in each] for each in (frames, small))
 
     def times(numbers: Ints) -> Floats:
         return overview.seconds[numbers] - overview.seconds[shot[0]]
@@ -100,7 +108,7 @@ def _of_shot(
     solution = Solution(**solved)
     posed = np.intersect1d(chosen, solution.numbers)
     views = solution.views(frames, request.hold_out)
-    return Capture(views, solution.has_depth, times(posed), preset(posed), solution.drift)
+    return Capture(views, solution.has_depth, times(posed), preset(posed), solution.drift, (width, height))
 
 
 def _of_photos(footage: PictureFiles, request: SceneRequest, quality: FootageQuality, job: Job) -> Capture:

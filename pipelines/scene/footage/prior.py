@@ -10,7 +10,6 @@ from ...job import Job
 from ...models.depth import estimate_depth
 
 _LAYER = 0.3  # in log nearness
-_REACH = 0.08  # of the long side
 _STIFFNESS = 0.03  # the share of measured pixels at which the prior gives way by half
 
 
@@ -34,15 +33,18 @@ def calibrations(pairs: Sequence[tuple[Floats, Floats]]) -> list[tuple[float, fl
     return [(float(gain if gain > 0 else abs(usual)), offset) for gain in gains]
 
 
-def adapted(prior: Floats, measured: Floats, weights: Floats) -> Floats:
-    """The prior, bent toward the measurements that lie near each pixel both in the picture and in guessed depth."""
+def adapted(prior: Floats, measured: Floats, weights: Floats, reach: float) -> Floats:
+    """The prior, bent toward the measurements that lie near each pixel in guessed depth, and in the picture.
+
+    `reach` is in long sides.
+    """
     height, width = prior.shape
     levels = np.log(prior)[..., None] / _LAYER
     shares = np.maximum(1 - abs(levels - np.arange(np.floor(levels.min()), levels.max() + 1, dtype=np.float32)), 0)
 
     def around(values: Floats) -> Floats:
         small = cv2.resize(values, (width // 8 + 1, height // 8 + 1), interpolation=cv2.INTER_AREA)
-        return cv2.GaussianBlur(small, (0, 0), _REACH * max(width, height) / 8)
+        return cv2.GaussianBlur(small, (0, 0), reach * max(width, height) / 8)
 
     errors, bend = np.log(measured / prior).clip(-1, 1), np.zeros_like(prior)
     for share in np.moveaxis(shares, 2, 0):

@@ -14,6 +14,7 @@ PLANES = 64
 NEIGHBOURS = 4
 _COLOUR_CAP, _TEXTURE_CAP, _UNSEEN = 60, 60, 55  # costs of one pixel against one neighbour
 _SLANT, _STEP = 8, 160  # costs of moving one plane between adjacent pixels, and of any jump where the picture is flat
+_LAYERS_REACH = 0.12  # a share of the nearness
 _BEST_ANGLE = np.radians(5)  # between two rays to a point; less is imprecise, and more looks different
 
 
@@ -42,27 +43,28 @@ def appearance(pixels: Bytes, size: tuple[int, int]) -> Bytes:
     return np.dstack([colours, texture.clip(0, 255).astype(np.uint8)])
 
 
-def sweep(view: Posed, look: Bytes, neighbours: Sequence[tuple[Posed, Bytes]]) -> Floats:
-    """Nearness, at half the size of the views' `appearance`."""
+def sweep(view: Posed, look: Bytes, neighbours: Sequence[tuple[Posed, Bytes]], around: Floats | None = None) -> Floats:
+    """Nearness, at half the size of the views' `appearance`. The planes are flat, or layers `around` a rough map."""
     height, width = look.shape[0] // 2, look.shape[1] // 2
-    # Landmarks miss what is blurred or plain, as the distance often is.
-    far, near = np.percentile(view.landmarks[:, 2], (2, 98))
-    least = max(0.5 * far - 0.25 * near, 0)
-    step = (1.35 * near - least) / (PLANES - 1)
+    if around is None:
+        # Landmarks miss what is blurred or plain, as the distance often is.
+        far, near = np.percentile(view.landmarks[:, 2], (2, 98))
+        least, most = (np.full((height, width), each) for each in (max(0.5 * far - 0.25 * near, 0), 1.35 * near))
+    else:
+        least, most = (1 - _LAYERS_REACH) * around, (1 + _LAYERS_REACH) * around
+    least, step = least.astype(np.float32), ((most - least) / (PLANES - 1)).astype(np.float32)
     own, to_rays = resized(look, width, height), np.linalg.inv(calibration(view.camera.resized(width, height)))
     best = second = np.full((height, width, PLANES), 255, np.uint8)
     for other, other_look in neighbours:
         lens = calibration(other.camera.resized(other_look.shape[1], other_look.shape[0]))
         relative = lens @ (other.camera.world_to_camera @ view.camera.camera_to_world)[:3]
-        warp = np.c_[relative[:, :3] @ to_rays, relative[:, 3] * step]
-        warp[:, 2] += relative[:, 3] * least
-        costs = np.empty_like(best)
-        _match(own, other_look.view(np.int32)[..., 0], warp.astype(np.float32), costs)
+        warp, costs = np.c_[relative[:, :3] @ to_rays, relative[:, 3]].astype(np.float32), np.empty_like(best)
+        _match(own, other_look.view(np.int32)[..., 0], warp, least, step, costs)
         costs = cv2.blur(costs, (3, 3))
         # The two best neighbours decide, since the others may see something in front of the point.
         best, second = np.minimum(best, costs), np.minimum(second, np.maximum(best, costs))
     costs = best + (second if len(neighbours) > 2 else best)
-    return cv2.medianBlur(np.float32(least) + np.float32(step) * _cheapest_planes(costs, own), 3)
+    return cv2.medianBlur(least + step * _cheapest_planes(costs, own), 3)
 
 
 def _cheapest_planes(costs: Bytes, look: Bytes) -> Floats:
@@ -76,8 +78,8 @@ def _cheapest_planes(costs: Bytes, look: Bytes) -> Floats:
 
 
 @kernel
-def _match(own: Bytes, other: Floats, warp: Floats, costs: Bytes) -> None:
-    """`other` holds each pixel's four bytes in one int32. `warp` takes (column, row, 1, plane) to its pixels."""
+def _match(own: Bytes, other: Floats, warp: Floats, least: Floats, step: Floats, costs: Bytes) -> None:
+    """`other` holds each pixel's four bytes in one int32. `warp` takes (column, row, 1, nearness) to its pixels."""
     height, width = other.shape
     flat, places, found = other.reshape(-1), np.empty(PLANES, np.int32), np.empty(PLANES, np.int32)
     steps_x, steps_y, steps_z, half = warp[0, 3], warp[1, 3], warp[2, 3], np.float32(0.5)
@@ -87,7 +89,7 @@ def _match(own: Bytes, other: Floats, warp: Floats, costs: Bytes) -> None:
             y = np.float32(warp[1, 0] * column + warp[1, 1] * row + warp[1, 2])
             z = np.float32(warp[2, 0] * column + warp[2, 1] * row + warp[2, 2])
             for plane in range(PLANES):
-                at = np.float32(plane)
+                at = least[row, column] + step[row, column] * np.float32(plane)
                 scale = np.float32(1) / max(z + at * steps_z, np.float32(1e-6))
                 u, v = (x + at * steps_x) * scale + half, (y + at * steps_y) * scale + half
                 inside = (u >= 0) & (u < np.float32(width)) & (v >= 0) & (v < np.float32(height))

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from ....contract.arrays import Bytes, Floats
 from ....contract.cameras import Camera
@@ -24,6 +25,7 @@ _AGREEING_PIXELS = 1.0  # of parallax between two views' depths for one point
 _SAME_SURFACE, _CLEARLY_IN_FRONT = 0.05, 0.12  # shares of the nearness
 _LEAST_DETAIL = 1.5  # grey levels
 _PRIOR_DOUBT = 0.2  # a share of the nearness
+_BROADLY, _CLOSELY = 0.08, 0.025  # of the long side: how far a measurement bends the prior
 _GUESSED = 0.3  # the vote of a pixel whose depth was not measured
 _DOUBT, _BENEFIT = 0.5, 3  # votes against that any point withstands, and a measured one besides
 _WITNESSES, _PUSH, _MOST_PUSHES = 16, 1.12, 12
@@ -39,25 +41,70 @@ class Surface:
 
 
 def measure_surfaces(
-    views: Sequence[Posed], long_side: int, guesses: Sequence[Floats] | None, advance: Callable[[float], None]
+    views: Sequence[Posed],
+    long_side: int,
+    guesses: Sequence[Floats] | None,
+    far_apart: bool,
+    advance: Callable[[float], None],
 ) -> list[Surface]:
-    """A pixel is trusted as far as the neighbours' maps agree with it. The others come from `guesses`, or around."""
+    """A pixel is trusted as far as the neighbours' maps agree with it. The others come from `guesses`, or around.
+
+    Between views that are `far_apart` flat planes match little, so there a second, finer sweep follows the guesses.
+    """
     floor = float(np.median(np.concatenate([view.landmarks[:, 2] for view in views])) / FURTHEST)
-    neighbours = [choose_neighbours(index, views) for index in range(len(views))]
+    indices = range(len(views))
+    neighbours = [choose_neighbours(index, views) for index in indices]
 
     @lru_cache(32)
     def look(index: int) -> Bytes:
         camera = views[index].camera
         return appearance(views[index].pixels, fitted_size(camera.width, camera.height, long_side))
 
-    def swept(index: int) -> Surface:
-        nearness = sweep(views[index], look(index), [(views[at], look(at)) for at in neighbours[index]])
+    def swept(index: int, around: Floats | None = None) -> Surface:
+        nearness = sweep(views[index], look(index), [(views[at], look(at)) for at in neighbours[index]], around)
         return Surface(views[index].camera, np.maximum(nearness, floor), _texture(views[index].pixels, nearness.shape))
 
-    raw = list(in_batches(swept, range(len(views)), advance))
-    agreements = side_by_side(lambda at: _agreement(raw[at], [raw[i] for i in neighbours[at]], floor), range(len(raw)))
-    priors = [None] * len(raw) if guesses is None else _priors(raw, agreements, guesses)
-    return side_by_side(lambda at: _completed(raw[at], agreements[at], priors[at], floor), range(len(raw)))
+    def checked(raw: list[Surface]) -> list[Floats]:
+        return side_by_side(lambda at: _agreement(raw[at], [raw[i] for i in neighbours[at]], floor), indices)
+
+    raw = list(in_batches(swept, indices, advance))
+    agreements = checked(raw)
+    if guesses is None:
+        return side_by_side(lambda at: _completed(raw[at], agreements[at], None), indices)
+    if not far_apart:
+        priors = _priors(raw, agreements, guesses, floor)
+    else:
+        measured, weights = zip(*map(_with_landmarks, raw, agreements, _shared_landmarks(views)), strict=True)
+        priors = _priors(measured, weights, guesses, floor)
+        finer = list(in_batches(lambda at: swept(at, priors[at]), indices, lambda _: advance(1)))
+        for own, other, agreement in zip(finer, raw, agreements, strict=True):
+            np.copyto(own.nearness, other.nearness, where=agreement == 1)
+        raw, agreements = finer, checked(finer)
+        priors = side_by_side(lambda at: adapted(priors[at], raw[at].nearness, agreements[at], _CLOSELY), indices)
+    return side_by_side(lambda at: _completed(raw[at], agreements[at], priors[at]), indices)
+
+
+def _shared_landmarks(views: Sequence[Posed]) -> list[Floats]:
+    """Of each view's landmarks, those that another of these views has too: none rests on a view that is held out."""
+    points = [
+        np.c_[view.landmarks[:, :2], np.ones(len(view.landmarks)), view.landmarks[:, 2]] @ view.camera.camera_to_world.T
+        for view in views
+    ]
+    points = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in points]
+    tree = KDTree(np.concatenate(points))
+    return [view.landmarks[tree.query(own, [2])[0][:, 0] < 1e-6] for view, own in zip(views, points, strict=True)]
+
+
+def _with_landmarks(raw: Surface, agreement: Floats, landmarks: Floats) -> tuple[Surface, Floats]:
+    """Each landmark stands for a few pixels, and outweighs a sweep that only one neighbour bears out."""
+    camera, nearness = raw.camera.resized(*raw.nearness.shape[::-1]), np.zeros_like(raw.nearness)
+    places = (landmarks[:, :2] * (camera.fx, camera.fy) + (camera.cx, camera.cy)).astype(int)
+    columns, rows = places.clip(0, (camera.width - 1, camera.height - 1)).T
+    nearness[rows, columns] = landmarks[:, 2]
+    nearness = cv2.dilate(nearness, np.ones((3, 3), np.uint8))
+    marked = nearness > 0
+    surface = Surface(raw.camera, np.where(marked, nearness, raw.nearness), np.maximum(raw.confidence, marked))
+    return surface, np.maximum(marked, agreement * (agreement == 1))
 
 
 def _texture(pixels: Bytes, shape: tuple[int, ...]) -> Floats:
@@ -80,19 +127,25 @@ def _agreement(surface: Surface, others: Sequence[Surface], floor: float) -> Flo
     return np.minimum(agreement, cv2.medianBlur(agreement, 5))
 
 
-def _priors(raw: Sequence[Surface], agreements: Sequence[Floats], guesses: Sequence[Floats]) -> list[Floats]:
+def _priors(
+    raw: Sequence[Surface], agreements: Sequence[Floats], guesses: Sequence[Floats], floor: float
+) -> list[Floats]:
     guesses = [resized(guess, *each.nearness.shape[::-1]) for guess, each in zip(guesses, raw, strict=True)]
     sure = [agreement > 0 for agreement in agreements]
     lines = calibrations([(guesses[at][sure[at]], raw[at].nearness[sure[at]]) for at in range(len(raw))])
-    return [gain * guess + offset for guess, (gain, offset) in zip(guesses, lines, strict=True)]
+
+    def prior(at: int) -> Floats:
+        scaled = np.maximum(lines[at][0] * guesses[at] + lines[at][1], floor)
+        return adapted(scaled, raw[at].nearness, agreements[at] * raw[at].confidence, _BROADLY)
+
+    return side_by_side(prior, range(len(raw)))
 
 
-def _completed(raw: Surface, agreement: Floats, prior: Floats | None, floor: float) -> Surface:
+def _completed(raw: Surface, agreement: Floats, prior: Floats | None) -> Surface:
     """Plain areas take on the depth of whatever stands beside them, so there the prior has the last word."""
     if prior is None:
         filled = spread(raw.nearness, agreement > 0) if agreement.any() else raw.nearness
         return Surface(raw.camera, filled, agreement * (0.5 + 0.5 * raw.confidence))
-    prior = adapted(np.maximum(prior, floor), raw.nearness, agreement * raw.confidence)
     confidence = agreement * np.maximum(raw.confidence, abs(raw.nearness - prior) < _PRIOR_DOUBT * prior)
     return Surface(raw.camera, np.where(confidence > 0, raw.nearness, prior), confidence)
 

@@ -60,9 +60,8 @@ def survey(thumbnails: Iterable[Frame]) -> Survey:
         look = resized(small.astype(np.float32), 24, 24).ravel()
         gaps = np.linalg.norm(looks - look, axis=1) + 2  # a grey level's noise, averaged over a cell
         looks[index % _MEMORY] = look
-        rows.append(
-            (frame.seconds, sharpness, contrast, *step, gaps.min() / gaps[(index - 1) % _MEMORY] if index else 1)
-        )
+        novelty = gaps.min() / gaps[(index - 1) % _MEMORY] if index else 1
+        rows.append((frame.seconds, sharpness, contrast, *step, novelty))
         earlier = small
     return Survey(*np.reshape(rows, (-1, 8)).T)
 

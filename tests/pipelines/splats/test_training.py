@@ -51,7 +51,7 @@ def test_a_view_that_is_slightly_off_finds_its_place():
     nudge[:3, :3] = Rotation.from_euler("yx", (1, 0.7), degrees=True).as_matrix()
     camera = CAMERAS[3]
     start = replace(camera, world_to_camera=nudge @ camera.world_to_camera)
-    (found,) = locate(TRUTH, [View(start, (render(TRUTH, camera).colours * 255).astype(np.uint8))], 30)
+    (found,) = locate(TRUTH, [View(start, (render(TRUTH, camera).colours * 255).astype(np.uint8))], 30, 0.4)
     misses = [abs(render(TRUTH, each).colours - render(TRUTH, camera).colours).mean() for each in (found, start)]
     assert misses[0] < 0.25 * misses[1]
 

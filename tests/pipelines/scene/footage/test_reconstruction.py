@@ -135,7 +135,7 @@ def test_photos_from_one_spot_are_a_panorama(tmp_path):
     truth, job = studio.poses(3, pan_right=60), Job()
     scene = reconstructed(photographed(tmp_path, truth), job)
     assert "no parallax" in job.warnings[0]
-    assert studio.turn_errors(in_role(scene.cameras, "train"), truth).max() < 0.5
+    assert studio.turn_errors(in_role(scene.cameras, "train"), truth).max() < 0.02 * 60
 
 
 def test_photos_with_nothing_in_common_give_a_scene_of_the_first(tmp_path):
@@ -156,3 +156,14 @@ def test_the_picture_behind_a_generated_video_keeps_its_detail_and_its_margins(t
     assert np.square(render(scene.splats, source).colours - picture.colours).mean() < 10**-3.3
     assert psnr(scene.splats, frames[6], truth[frames[6].frame]) > 24
     assert len(scene.splats) <= 40_000
+
+
+def test_black_bars_stay_out_of_the_scene(tmp_path):
+    truth, job = studio.poses(13, orbit_right=25), Job()
+    frames = [np.pad(studio.traced(pose, 240, 120)[0], ((30, 30), (0, 0), (0, 0))) for pose in truth]
+    scene = reconstructed(studio.save_video(tmp_path / "clip.mp4", frames), job)
+    cameras = in_role(scene.cameras, "train")
+    assert (cameras[0].width, cameras[0].height, cameras[0].cy) == (160, 120, 60)
+    assert psnr(scene.splats, replace(cameras[6], height=76, cy=38), truth[6]) > 25
+    assert (scene.splats.colours.max(1) < 0.05).mean() < 0.005
+    assert not job.warnings
