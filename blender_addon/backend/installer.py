@@ -64,7 +64,5 @@ class Installation:
         if failed:
             remedy = "Check the connection and the free disk space, and try again."
             if "venv" in command:
-                remedy = (
-                    "A Linux distribution's Blender needs its python3-venv package; blender.org's has all it needs."
-                )
+                remedy = "A Linux distribution's Blender needs the python3-venv package. Or use blender.org's."
             raise SplatweenError(f"{title} failed.", f"{remedy} See {processes.log_file('install')}")

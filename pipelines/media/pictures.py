@@ -90,6 +90,8 @@ def _display_pixels(path: Path) -> tuple[Floats, float | None]:
             focal = _stated_focal(image)
             ImageOps.exif_transpose(image, in_place=True)
             pixels = np.asarray(_in_srgb(image))
+            if image.format == "TGA" and not pixels[..., 3:].any():  # as in EXR, an unused alpha is left at zero
+                pixels = pixels[..., :3]
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
         raise InputError(
             f"{path} is damaged, or not a picture.", "Save it again as PNG, JPEG, WebP, AVIF, HEIC, TIFF or EXR."
@@ -136,6 +138,6 @@ def _in_srgb(image: Image.Image) -> Image.Image:
 def _linear_pixels(path: Path) -> Floats:
     values, alpha = read_floats(path)
     colours = np.nan_to_num(values[..., :3] if values.shape[2] >= 3 else values[..., :1].repeat(3, 2))
-    alpha = np.ones_like(colours[..., 0]) if alpha is None else np.nan_to_num(alpha).clip(0, 1)
+    alpha = np.ones_like(colours[..., 0]) if alpha is None or not alpha.any() else np.nan_to_num(alpha).clip(0, 1)
     straight = colours.clip(0, 1) / np.maximum(alpha, 1e-4)[..., None]  # these formats hold colour times alpha
     return (np.dstack([to_display(straight.clip(0, 1)), alpha]) * 255).round().astype(np.uint8)

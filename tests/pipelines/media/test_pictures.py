@@ -104,3 +104,15 @@ def test_a_camera_with_no_equivalent_focal_length_is_read_by_its_sensor(tmp_path
     exif.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[name]: value for name, value in tags.items()})
     Image.new("RGB", (90, 60)).save(tmp_path / "a.jpg", exif=exif)
     assert read_picture(tmp_path / "a.jpg").focal == focal
+
+
+@pytest.mark.parametrize("suffix", ["exr", "tga"])
+def test_an_alpha_that_was_never_used_hides_nothing(tmp_path, suffix):
+    pixels = np.zeros((40, 40, 4), np.uint8)
+    pixels[..., 0] = 255
+    if suffix == "tga":
+        Image.fromarray(pixels).save(tmp_path / "a.tga")
+    else:
+        OpenImageIO.ImageBuf(pixels / np.float32(255)).write(str(tmp_path / "a.exr"))
+    picture = read_picture(tmp_path / f"a.{suffix}")
+    assert picture.alpha is None and picture.colours[0, 0].tolist() == [1, 0, 0]
