@@ -7,6 +7,8 @@ import numpy as np
 
 from ....contract.arrays import Bytes, Floats
 
+_LONGEST_ROW = 32_000  # that OpenCV can sample
+
 
 def flow_between(first: Bytes, second: Bytes, finest_level: int, smoothing: int = 5) -> Floats:
     """(height, width, 2): where each pixel of `first` goes, found down to a size halved `finest_level` times."""
@@ -26,5 +28,6 @@ def pixel_grid(height: int, width: int) -> Floats:
 def sampled(values: Floats, places: Floats) -> Floats:
     """Bilinear, at (..., 2) columns and rows."""
     if places.ndim == 2:
-        return sampled(values, places[None])[0] if len(places) else values[0, :0]
+        rows = [sampled(values, places[None, at : at + _LONGEST_ROW])[0] for at in range(0, len(places), _LONGEST_ROW)]
+        return np.concatenate([values[0, :0], *rows])
     return cv2.remap(values, places.astype(np.float32, copy=False), None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
