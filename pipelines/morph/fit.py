@@ -18,7 +18,7 @@ from .target import Stage, Target
 
 _STRAIN_COST = 0.5  # against the misfit, in choosing between starts
 _LEAP_HOLD = 0.1  # of a leap's goals, in the steps that follow it
-_POLISH_HOLD = 0.02
+_POLISH_HOLD = 0.002  # just enough that skin does not creep along a bone
 
 
 @dataclass(frozen=True, eq=False)

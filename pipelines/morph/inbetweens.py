@@ -30,7 +30,8 @@ class Inbetweens:
         bend = np.linalg.norm(proxy.spans(self._turns), axis=1)
         self._holds = np.where(proxy.loose, 0.02 / (1 + (change / 0.01) ** 2) * (change < _UNDONE), 1 / (1 + bend**2))
         bodies = proxy.pieces(self._holds)
-        weights = proxy.areas * (_ADRIFT + trust(end.points - start.points, _PLANTED * size) ** 2)
+        turning = 0.15 * (relative - np.eye(3)).reshape(-1, 9)  # a swinging limb may pass through its old place
+        weights = proxy.areas * (_ADRIFT + trust(np.c_[(end.points - start.points) / size, turning], _PLANTED) ** 2)
         weights /= np.bincount(bodies, weights)[bodies]
         self._bodies, self._centring = bodies, sparse.csr_matrix((weights, (bodies, np.arange(len(bodies)))))
         grounded = np.zeros(len(bodies))

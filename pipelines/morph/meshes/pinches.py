@@ -8,7 +8,7 @@ from ....contract.arrays import Floats, Ints
 from ...kernels import kernel
 from ...media.meshes import Mesh, face_normals
 
-_LIMIT = 2.3  # the factor by which a face's area may change
+_LIMIT = 2.7  # the factor by which a face's area may change
 _ROUNDS = 16
 
 

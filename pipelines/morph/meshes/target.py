@@ -41,7 +41,10 @@ class MeshTarget(Target):
         Stage(5e-5, 0.024, 0, 1, 4, covering=2.5, leap=True),
         Stage(3e-5, 0.024, 0, 1, 5, covering=2.5),
     )
-    polishing = (Stage(5e-5, 0.02, 0, 1, 16, covering=2.5), Stage(3e-5, 0.02, 0, 1, 8, covering=0.5))
+    polishing = (
+        Stage(5e-5, 0.02, 0, 1, 10, covering=0.5, leap=True),
+        Stage(5e-5, 0.02, 0, 1, 12, covering=0.15, leap=True),
+    )
 
     def __init__(self, samples: Samples, source: MeshShape, target: MeshShape) -> None:
         self._source, self._skin, self._size = source, target.dense, target.proxy.size
