@@ -21,7 +21,7 @@ ExtraLoss = Callable[[int, View, Any, Any], None]
 
 _RENEWALS = 10
 _GROWTH_ENDS = 0.6  # of the steps
-_HARMONICS_START = 0.35
+_HARMONICS_START = 0.1
 _FADING_ENDS = 0.8  # with a last pruning, whose gaps the remaining steps close
 
 
@@ -33,15 +33,15 @@ class Schedule:
     degree: int = 0  # of the harmonics at the end; never below that of the starting splats
     coarse: float = 0.0  # the share of the steps, at the start, that see the views at half their size
     encore: float = 0.0  # and at the end, in which the first view has every other turn
-    centre_pixels: float = 0.5  # the first steps' size; it falls to a thirtieth
+    centre_pixels: float = 0.25  # the first steps' size; it falls to a thirtieth
     pose_pixels: float = 0.0  # likewise for the cameras
     exposure_rate: float = 0.0
     nearness_weight: float = 0.0
     fading: float = 0.0  # taken off every seen splat's logit at each step, which clears haze
-    scale_rate: float = 0.02
-    rotation_rate: float = 0.008
+    scale_rate: float = 0.04
+    rotation_rate: float = 0.02
     logit_rate: float = 0.08
-    colour_rate: float = 0.025
+    colour_rate: float = 0.015
     harmonic_rate: float = 0.012
 
 

@@ -1,4 +1,4 @@
-"""Black bars around a video's picture. They stay put while the scene moves, so they must not be taken for part of it."""
+"""Black bars around a video. They stay put while the scene moves, so they must not be taken for part of it."""
 
 from collections.abc import Sequence
 

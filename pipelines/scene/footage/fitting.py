@@ -17,11 +17,11 @@ from .patching import patches
 from .raised_views import raised_view
 from .surfaces import Surface
 
-_LEAST_CONFIDENCE = 0.6  # of a pixel's colour where the views do not agree on its depth
+_LEAST_CONFIDENCE = 0.8  # of a pixel's colour where the views do not agree on its depth
 _LEAST_TRUST = 0.7  # in a depth that was not measured
 _TRAINED_SHARE = 0.95  # of the budget; the rest is for patches
 _LOCATING_STEPS = 20
-_RAISED_EVERY = 2  # frames
+_RAISED_EVERY = 3  # frames
 _REAL, _GENERATED = 0.5, 1.2  # drifts: a real camera's stays below the first
 
 
@@ -53,11 +53,11 @@ def _schedule(layout: Layout, quality: FootageQuality) -> Schedule:
         int(_TRAINED_SHARE * quality.splats),
         degree=quality.degree,
         coarse=0.4,
-        encore=0.05,
+        encore=0.005,
         fading=0.003,
         pose_pixels=float(np.clip(layout.drift, 0.05, 0.6)) if layout.path else 0,
         exposure_rate=between(0.004, 0.001),
-        harmonic_rate=between(0.005, 0.012),
+        harmonic_rate=between(0.005, 0.01),
         nearness_weight=between(1.5, 1),
     )
 
@@ -66,7 +66,7 @@ def _targets(layout: Layout) -> list[View]:
     """The first view is the input picture's own: it counts in full, and gets most turns."""
     used = trained_on(layout.views)
     targets = [_target(view, surface) for view, surface in zip(used, layout.surfaces, strict=True)]
-    targets[0] = replace(targets[0], confidence=used[0].valid, share=1 + len(used) // 16, anchored=True)
+    targets[0] = replace(targets[0], confidence=used[0].valid, share=1 + len(used) // 8, anchored=True)
     weight = float(np.interp(layout.drift, (_REAL, _GENERATED), (0, 1)))
     raised = range(0, len(used) if weight else 0, _RAISED_EVERY)
     return targets + side_by_side(lambda at: raised_view(used[at], layout.surfaces[at], layout.start, weight), raised)

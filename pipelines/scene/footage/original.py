@@ -16,9 +16,7 @@ from ..scene import Scene
 from .capture import reframed
 from .posing import Capture
 
-_SHARPENING = Schedule(
-    steps=120, pruning=False, coarse=0.3, nearness_weight=0.5, harmonic_rate=0, logit_rate=0.04, colour_rate=0.015
-)
+_SHARPENING = Schedule(steps=120, pruning=False, coarse=0.3, nearness_weight=0.5, harmonic_rate=0, logit_rate=0.04)
 _PIXELS_A_SPLAT = 3
 
 
