@@ -52,6 +52,11 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("-o", "--output", required=True, metavar="DIR", help="new, empty or an earlier result")
         _add_options(command, REQUESTS[name])
         command.set_defaults(command=_run_job, kind=REQUESTS[name])
+    command = commands.add_parser("export", help="write a scene as PLY files, one for each frame")
+    command.add_argument("result", type=Path, metavar="RESULT", help="the folder of a scene")
+    command.add_argument("--to", required=True, choices=("ply",))
+    command.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
+    command.set_defaults(command=_export)
     command = commands.add_parser("run", help="run saved requests")
     command.add_argument("jobs", nargs="+", type=Path, metavar="JOB.json")
     command.set_defaults(command=_run_files)
@@ -107,6 +112,12 @@ def _run_files(parsed: argparse.Namespace) -> int:
         except SplatweenError as error:
             statuses.append(_failed(type(error)(f"{path}: {error.message}", error.remedy)))
     return max(statuses)
+
+
+def _export(parsed: argparse.Namespace) -> None:
+    from ..pipelines.export.frames import export_frames
+
+    export_frames(parsed.result, parsed.output.absolute(), lambda text: print(text, flush=True))
 
 
 def _models(parsed: argparse.Namespace) -> None:

@@ -26,8 +26,8 @@ class Option:
         return "--" + self.name.replace("_", "-")
 
     def applies_to(self, route: str) -> bool:
-        """A director's video is footage too."""
-        return self.route in ("", route) or (self.route, route) == ("footage", "director")
+        """A director's video is footage too, and a moving scene's background is a picture."""
+        return self.route in ("", route, *{"director": ["footage"], "moving": ["footage", "picture"]}.get(route, []))
 
     def checked(self, value: Any) -> Any:
         kind = type(self.default)

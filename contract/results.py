@@ -9,8 +9,8 @@ from .errors import InputError
 from .request import FORMAT_VERSION
 
 REPORT, PREVIEW, SCENE, CAMERAS, MORPH = "report.json", "preview.mp4", "scene.ply", "cameras.json", "morph.glb"
-VIDEO = "video.mp4"  # what a director filmed
-RESULT_FILES = (REPORT, PREVIEW, SCENE, CAMERAS, MORPH, VIDEO)
+VIDEO, MOTION = "video.mp4", "motion.npz"  # what a director filmed, and what moves in a 4D scene
+RESULT_FILES = (REPORT, PREVIEW, SCENE, CAMERAS, MORPH, VIDEO, MOTION)
 FRAME_RATE = 24  # of previews, and of the cameras along a path
 
 

@@ -32,7 +32,9 @@ class SceneRequest(FootageOptions, Request):
     video_only: bool = option(
         False, "Video Only", "Stop at the director's video, to approve it before reconstruction", route="director"
     )
-    animate: bool = option(False, "Animate", "The subject moves too; needs Video Only", route="director")
+    animate: bool = option(
+        False, "Animate", "Make a 4D scene, from videos by still cameras or with the director engine", route="footage"
+    )
     amount: float = option(
         1.0, "Amount", "How far the camera goes, against the preset", between=(0.05, 3), route="picture"
     )
@@ -96,19 +98,14 @@ class SceneRequest(FootageOptions, Request):
             raise InputError(f"The job's camera_{error}.") from error
         if self.video_only and self.engine != "director":
             raise InputError("Video Only (--video-only) is for a director's video.", "Add --engine director.")
-        if self.animate and not self.video_only:
-            raise InputError(
-                "This version makes no 4D scenes.",
-                "With --engine director --video-only, Animate films a moving subject.",
-            )
 
     @property
     def route(self) -> str:
-        return route_for(self.engine, is_footage(self.inputs))
+        return route_for(self.engine, is_footage(self.inputs), self.animate)
 
 
-def route_for(engine: str, footage: bool) -> str:
-    return "director" if engine == "director" else "footage" if footage else "picture"
+def route_for(engine: str, footage: bool, animate: bool) -> str:
+    return "director" if engine == "director" else "picture" if not footage else "moving" if animate else "footage"
 
 
 def checked_path(rows: Any) -> tuple[tuple[float, ...], ...]:

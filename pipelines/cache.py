@@ -15,7 +15,7 @@ import numpy as np
 from ..presets import folders
 from ..presets.tables import BUILT_IN
 
-MOST_BYTES = 2 << 30
+MOST_BYTES = 4 << 30
 
 
 def fingerprint(inputs: Any) -> str:

@@ -36,7 +36,8 @@ class Job:
     @contextmanager
     def part(self, start: float, end: float) -> Iterator[None]:
         """For a pipeline within another: the stages that it expects span only this much of the overall fraction."""
-        outer, self._span = (self._span, self._costs), (start, end)
+        (low, high), outer = self._span, (self._span, self._costs)
+        self._span = low + (high - low) * start, low + (high - low) * end
         try:
             yield
         finally:

@@ -17,7 +17,7 @@ _CLUTTER = (_PARTIAL, ".DS_Store", "Thumbs.db", "desktop.ini")  # a folder with 
 
 def check_output(request: Request) -> None:
     folder = Path(request.output)
-    existing = _nearest_existing(folder)
+    existing = nearest_existing(folder)
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"{existing} is not a folder that can be written to.", "Choose another output folder.")
     if existing == folder and any(not each.name.startswith(_CLUTTER) for each in folder.iterdir()):
@@ -36,7 +36,7 @@ def check_output(request: Request) -> None:
 @contextmanager
 def publishing(folder: Path, replacing: tuple[str, ...] = RESULT_FILES) -> Iterator[Path]:
     """A place to write to. When all went well its files move to `folder`, and the rest of `replacing` is removed."""
-    partial = _nearest_existing(folder) / f"{_PARTIAL}{uuid.uuid4().hex[:8]}"
+    partial = nearest_existing(folder) / f"{_PARTIAL}{uuid.uuid4().hex[:8]}"
     partial.mkdir()
     try:
         yield partial
@@ -53,5 +53,5 @@ def publishing(folder: Path, replacing: tuple[str, ...] = RESULT_FILES) -> Itera
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _nearest_existing(folder: Path) -> Path:
+def nearest_existing(folder: Path) -> Path:
     return next(each for each in (folder, *folder.parents) if each.exists())

@@ -12,24 +12,31 @@ from ...contract.splats import CONSTANT_HARMONIC, Splats
 from . import axes, splat_shader
 
 NATIVE = "type" in bpy.types.PointCloud.bl_rna.properties
-_VALUE_NAMES = {"FLOAT": "value", "QUATERNION": "value", "FLOAT_VECTOR": "vector", "FLOAT4": "vector"}
+_VALUE_NAMES = {
+    "FLOAT": "value",
+    "QUATERNION": "value",
+    "FLOAT_VECTOR": "vector",
+    "FLOAT4": "vector",
+    "INT": "value",
+    "BYTE_COLOR": "color",
+}
 
 
 def add_point_cloud(splats: Splats, name: str, collection: Any) -> Any:
     cloud = _empty_cloud(name, len(splats), collection)
     rotations = axes.rotations_in_blender(splats.rotations)
-    _store(cloud.data, "position", "FLOAT_VECTOR", axes.points_in_blender(splats.centres))
+    store(cloud.data, "position", "FLOAT_VECTOR", axes.points_in_blender(splats.centres))
     (_make_native if NATIVE else _make_shaded)(cloud.data, splats, rotations)
     return cloud
 
 
 def _make_native(data: Any, splats: Splats, rotations: Floats) -> None:
     data.type = "GAUSSIAN_SPLAT"
-    _store(data, "scale", "FLOAT_VECTOR", splats.scales)
-    _store(data, "rotation", "QUATERNION", rotations)
-    _store(data, "radiance:base", "FLOAT4", np.c_[(splats.colours - 0.5) / CONSTANT_HARMONIC, splats.opacities])
+    store(data, "scale", "FLOAT_VECTOR", splats.scales)
+    store(data, "rotation", "QUATERNION", rotations)
+    store(data, "radiance:base", "FLOAT4", np.c_[(splats.colours - 0.5) / CONSTANT_HARMONIC, splats.opacities])
     for index, band in enumerate(turned_harmonics(splats.harmonics, axes.WORLD_TURN).swapaxes(0, 1)):
-        _store(data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)
+        store(data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)
 
 
 def _make_shaded(data: Any, splats: Splats, rotations: Floats) -> None:
@@ -42,10 +49,10 @@ def _make_shaded(data: Any, splats: Splats, rotations: Floats) -> None:
     largest = np.maximum(np.maximum(splats.scales[:, 0], splats.scales[:, 1]), splats.scales[:, 2])
     for name, column, scale in zip(splat_shader.AXES, columns, splats.scales.T, strict=True):
         # A thinner splat would look the same, and lose its shape to rounding.
-        _store(data, name, "FLOAT_VECTOR", np.stack(column, 1) * (2 / np.maximum(scale, largest / 100))[:, None])
-    _store(data, "radius", "FLOAT", splat_shader.reach(splats.opacities) * largest)
-    _store(data, splat_shader.COLOUR, "FLOAT_VECTOR", to_linear(np.maximum(splats.colours, 0)))
-    _store(data, splat_shader.OPACITY, "FLOAT", splats.opacities)
+        store(data, name, "FLOAT_VECTOR", np.stack(column, 1) * (2 / np.maximum(scale, largest / 100))[:, None])
+    store(data, "radius", "FLOAT", splat_shader.reach(splats.opacities) * largest)
+    store(data, splat_shader.COLOUR, "FLOAT_VECTOR", to_linear(np.maximum(splats.colours, 0)))
+    store(data, splat_shader.OPACITY, "FLOAT", splats.opacities)
     data.materials.clear()
     data.materials.append(splat_shader.material())
 
@@ -70,6 +77,8 @@ def _empty_cloud(name: str, count: int, collection: Any) -> Any:
     return cloud
 
 
-def _store(data: Any, name: str, kind: str, values: Floats) -> None:
+def store(data: Any, name: str, kind: str, values: Floats) -> None:
     attribute = data.attributes.get(name) or data.attributes.new(name, kind, "POINT")
-    attribute.data.foreach_set(_VALUE_NAMES[kind], np.ascontiguousarray(values, np.float32).ravel())
+    attribute.data.foreach_set(
+        _VALUE_NAMES[kind], np.ascontiguousarray(values, np.int32 if kind == "INT" else np.float32).ravel()
+    )

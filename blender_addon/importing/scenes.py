@@ -9,11 +9,13 @@ import numpy as np
 from mathutils import Vector
 
 from ...contract.cameras import VIEWER_BLUR, Camera, read_cameras
+from ...contract.motion import Motion, read_motion
 from ...contract.ply import read_ply
-from ...contract.results import CAMERAS, FRAME_RATE, SCENE
+from ...contract.results import CAMERAS, FRAME_RATE, MOTION, SCENE
 from ...contract.splats import Splats
 from . import scene_settings
 from .cameras import add_camera, animate_camera
+from .motion_nodes import add_motion
 from .point_cloud import add_point_cloud
 
 _CLEARANCE = 1.5  # the camera's path starts this far past the 3D cursor, so that what stands there is not in the way
@@ -24,13 +26,23 @@ def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
     splats, cameras = read_ply(folder / SCENE), read_cameras(folder / CAMERAS)
     path = [camera for camera in cameras if camera.role == "path"]
     collection = _new_collection(name, scene.collection)
-    cloud = add_point_cloud(_as_viewers_draw(splats, cameras), name, collection)
+    splats, motion = (
+        _as_viewers_draw(splats, cameras),
+        read_motion(folder / MOTION) if (folder / MOTION).is_file() else None,
+    )
+    cloud, fps = (
+        add_point_cloud(_at_rest(splats, motion) if motion else splats, name, collection),
+        scene.render.fps / scene.render.fps_base,
+    )
+    if motion:
+        add_motion(cloud, motion, scene.frame_current, fps / motion.rate)
     cloud.location = scene.cursor.location + Vector((0, _CLEARANCE - min(each.position[2] for each in path), 0))
     reach = float(np.abs(splats.centres).max())
     moving = add_camera(path[0], f"{name} Camera", cloud, collection, reach)
-    frames = scene.frame_current + np.arange(len(path)) * scene.render.fps / scene.render.fps_base / FRAME_RATE
+    frames = scene.frame_current + np.arange(len(path)) * fps / FRAME_RATE
     animate_camera(moving, path, frames)
-    if recovered := [camera for camera in cameras if camera.file is not None or camera.frame is not None]:
+    last = max(frames[-1], scene.frame_current + (motion.frames - 1) * fps / motion.rate) if motion else frames[-1]
+    if recovered := [each for each in cameras if each.file is not None or (each.frame is not None and not motion)]:
         views = _new_collection(f"{name} Views", collection)
         for camera in recovered:
             if camera.role != "path":
@@ -39,7 +51,7 @@ def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
         *scene_settings.film_with(scene, moving, path[0]),
         *scene_settings.show_true_colours(scene),
         *scene_settings.see_through_splats(scene),
-        *scene_settings.play_until(scene, frames[-1]),
+        *scene_settings.play_until(scene, last),
         *scene_settings.look_at_splats(),
     ]
 
@@ -52,6 +64,16 @@ def _as_viewers_draw(splats: Splats, cameras: list[Camera]) -> Splats:
         depth, distance = offsets @ camera.world_to_camera[2, :3].astype(np.float32), np.linalg.norm(offsets, axis=1)
         pixel = np.minimum(pixel, np.where(2 * depth > distance, depth, distance) / np.float32(camera.fx))
     return replace(splats, scales=np.sqrt(splats.scales**2 + VIEWER_BLUR * pixel[..., None] ** 2))
+
+
+def _at_rest(splats: Splats, motion: Motion) -> Splats:
+    """Each moving splat has its greatest opacity, which sizes its point."""
+    moving = replace(
+        splats[: len(motion.centres)],
+        rotations=motion.rotations,
+        opacities=motion.looks[..., 3].max(0) / np.float32(255),
+    )
+    return Splats.joined([moving, splats[len(moving) :]])
 
 
 def _new_collection(name: str, parent: Any) -> Any:

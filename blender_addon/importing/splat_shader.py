@@ -6,6 +6,7 @@ import bpy
 import numpy as np
 
 from ...contract.arrays import Floats
+from .node_trees import Builder
 
 AXES = ("splat_x", "splat_y", "splat_z")  # the splat's own axes, each over its standard deviation
 COLOUR, OPACITY = "splat_colour", "splat_opacity"
@@ -33,36 +34,18 @@ def _new_material() -> Any:
         made.cycles.emission_sampling = "NONE"  # or Cycles would treat every point as a lamp
     tree = made.node_tree
     tree.nodes.clear()
-    columns: dict[str, int] = {}
-
-    def node(kind: str, *inputs: Any, output: str | int = 0, **settings: Any) -> Any:
-        new = tree.nodes.new(f"ShaderNode{kind}")
-        for name, value in settings.items():
-            setattr(new, name, value)
-        linked = [each for each in inputs if isinstance(each, bpy.types.NodeSocket)]
-        column = max((columns[each.node.name] + 1 for each in linked), default=0)
-        new.location = 220 * column, -200 * list(columns.values()).count(column)
-        columns[new.name] = column
-        for socket, value in zip(new.inputs, inputs, strict=False):
-            if isinstance(value, bpy.types.NodeSocket):
-                tree.links.new(value, socket)
-            else:
-                socket.default_value = value
-        return new.outputs[output] if new.outputs else None
-
-    def vector(operation: str, *inputs: Any) -> Any:
-        return node("VectorMath", *inputs, operation=operation, output=int(operation == "DOT_PRODUCT"))
+    node = Builder(tree)
 
     def in_splat_units(world: Any) -> Any:
         local = node("VectorTransform", world, vector_type="VECTOR", convert_from="WORLD", convert_to="OBJECT")
-        return node("CombineXYZ", *(vector("DOT_PRODUCT", local, axis) for axis in axes))
+        return node("CombineXYZ", *(node.vector("DOT_PRODUCT", local, axis) for axis in axes))
 
     axes = [node("Attribute", attribute_name=name, output="Vector") for name in AXES]
-    offset = vector("SUBTRACT", node("NewGeometry", output="Position"), node("PointInfo", output="Position"))
-    ray = vector("NORMALIZE", in_splat_units(node("NewGeometry", output="Incoming")))
-    miss = vector("CROSS_PRODUCT", in_splat_units(offset), ray)
+    offset = node.vector("SUBTRACT", node("NewGeometry", output="Position"), node("PointInfo", output="Position"))
+    ray = node.vector("NORMALIZE", in_splat_units(node("NewGeometry", output="Incoming")))
+    miss = node.vector("CROSS_PRODUCT", in_splat_units(offset), ray)
     falloff = node(
-        "Math", node("Math", vector("DOT_PRODUCT", miss, miss), -0.5, operation="MULTIPLY"), operation="EXPONENT"
+        "Math", node("Math", node.vector("DOT_PRODUCT", miss, miss), -0.5, operation="MULTIPLY"), operation="EXPONENT"
     )
     alpha = node("Math", falloff, node("Attribute", attribute_name=OPACITY, output=2), operation="MULTIPLY")
     glow = node("Emission", node("Attribute", attribute_name=COLOUR, output="Vector"))

@@ -126,7 +126,7 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
     elif task.awaits_approval:
         box.operator("wm.path_open", text="Play Video", icon="PLAY").filepath = str(Path(output, VIDEO))
         box.operator("splatween.film_again", icon="FILE_REFRESH").output = output
-        if not getattr(task.job.request, "animate", False):
+        if not getattr(task.job.request, "animate", False):  # its 4D scene would not be made of this video
             box.operator("splatween.reconstruct_video", icon="CHECKMARK").output = output
     elif task.imported:
         for icon, lines in (("ERROR", task.warnings), ("INFO", task.changes)):

@@ -22,7 +22,7 @@ def new_output(job: str) -> Path:
 
 
 def route_of(settings: Any) -> str:
-    return route_for(settings.engine, holds_footage(settings))
+    return route_for(settings.engine, holds_footage(settings), settings.animate)
 
 
 def holds_footage(settings: Any) -> bool:

@@ -1,6 +1,7 @@
 """CogVideoX with a set of directors: sized and checked at once, and loaded when it first films."""
 
 import math
+import timeit
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -85,6 +86,15 @@ class VideoModel:
         values = self._vae.decode(latents.transpose(1, 2) / self._vae.config.scaling_factor).sample[0]
         return (127.5 * (values.float().clamp(-1, 1) + 1)).round().byte().permute(1, 2, 3, 0).contiguous().cpu().numpy()
 
+    def seconds_a_step(self) -> float:
+        """Roughly, from the step's arithmetic and half the speed at which this device multiplies matrices."""
+        config, side = self._skeleton.config, 4096 if self.plan.device == "cuda" else 256
+        tokens, width = _tokens(config), config.num_attention_heads * config.attention_head_dim
+        operations = 2 * config.num_layers * tokens * width * (24 * width + 4 * tokens)
+        matrix = torch.randn(side, side, device=self.plan.device, dtype=self.plan.precision)
+        seconds = min(timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=4))
+        return operations * seconds / side**3
+
     @cached_property
     def transformer(self) -> Any:
         if self._checkpoint:
@@ -115,9 +125,12 @@ class VideoModel:
 
 def video_needs(transformer: Any) -> Needs:
     config = transformer.config
+    return needs_of(transformer, 2 * _tokens(config), config.num_attention_heads * config.attention_head_dim)
+
+
+def _tokens(config: Any) -> int:
     patches = math.prod(side // config.patch_size for side in (config.sample_width, config.sample_height))
-    tokens = config.max_text_seq_length + _latent_frames(config) * patches
-    return needs_of(transformer, 2 * tokens, config.num_attention_heads * config.attention_head_dim)
+    return config.max_text_seq_length + _latent_frames(config) * patches
 
 
 def _latent_frames(config: Any) -> int:

@@ -109,15 +109,21 @@ Footage = Video | PictureFiles
 
 def open_footage(inputs: Sequence[Path]) -> Footage:
     """One video, or pictures. A folder stands for the pictures in it, or else for its video."""
-    paths = sorted({path for each in inputs for path in (_contents(each) if each.is_dir() else [each])}, key=_natural)
+    paths = input_files(inputs)
     if not any(path.suffix.lower() in VIDEOS for path in paths):
         footage = PictureFiles(tuple(paths))
     elif len(paths) == 1:
         footage = Video(paths[0])
     else:
-        raise InputError("A video cannot be combined with other files.", "Give one video, or only pictures.")
+        raise InputError(
+            "A video cannot be combined with other files.", "Give one, or only pictures, or turn Animate on."
+        )
     _check_length(len(footage))
     return footage
+
+
+def input_files(inputs: Sequence[Path]) -> list[Path]:
+    return sorted({path for each in inputs for path in (_contents(each) if each.is_dir() else [each])}, key=_natural)
 
 
 def _contents(folder: Path) -> list[Path]:

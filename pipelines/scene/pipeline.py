@@ -21,6 +21,10 @@ def make_scene(request: SceneRequest, job: Job) -> "Scene | Directed":
         from .director.pipeline import direct
 
         return direct(request, job)
+    if request.animate:
+        from .moving.pipeline import animate
+
+        return animate(request, job)
     if request.route == "footage":
         from .footage.pipeline import reconstruct
 

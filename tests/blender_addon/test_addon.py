@@ -11,6 +11,7 @@ import pytest
 
 import build_addon
 from splatween.blender_addon.backend.environment import python_in
+from tests.blender_addon.moving_result import save_moving_result
 from tests.pipelines.directors import known_orbit
 from tests.pipelines.scene.footage import studio
 from tests.stage_set import save_cutouts, save_stage
@@ -44,6 +45,7 @@ def test_the_extension_in_blender(version, extension, tmp_path):
     save_stage(inputs)
     save_cutouts(inputs)
     studio.save_pictures(inputs / "frames", studio.filmed(13, orbit_right=16))
+    save_moving_result(inputs / "moving")
     known_orbit.save_models(inputs)
     known_orbit.save_picture(inputs / "yard.png")
     variables = {

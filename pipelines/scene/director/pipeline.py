@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from ....contract.arrays import Bytes
 from ....contract.errors import InputError
 from ....contract.file_kinds import VIDEOS, is_footage
@@ -12,10 +14,12 @@ from ....contract.results import FRAME_RATE, VIDEO
 from ....contract.scene_request import SceneRequest
 from ....presets.directors import DirectorQuality, director_qualities
 from ...directors import filming
-from ...directors.casting import INSTEAD, cast_for
+from ...directors.casting import INSTEAD, Cast, cast_for
 from ...job import Job
-from ...media.pictures import fitted_size, read_picture, resized
+from ...media.pictures import Picture, fitted_size, read_picture, resized
 from ...media.previews import PREVIEW_SIZE, write_video
+from ..moving.clips import Clips
+from ..moving.pipeline import quality_of
 from ..scene import Scene
 from .sparse_views import through_pictures
 from .take import Take
@@ -45,9 +49,12 @@ class Directed:
 def direct(request: SceneRequest, job: Job) -> Directed:
     if any(Path(each).suffix.lower() in VIDEOS for each in request.inputs):
         raise InputError("A director films from pictures, and this is already a video.", "Leave Engine at instant.")
-    quality = director_qualities()[request.quality]
+    quality, in_time = director_qualities()[request.quality], request.animate and not request.video_only
     with job.part(0, 1 if request.video_only else _FILMING_SHARE):
-        take = (through_pictures if is_footage(request.inputs) else _from_one_picture)(request, quality, job)
+        if is_footage(request.inputs):
+            take = through_pictures(request, quality, job)
+        else:
+            take = (_in_time if in_time else _from_one_picture)(*_checked(request, quality), request, quality, job)
     with tempfile.TemporaryDirectory() as scratch, job.part(_FILMING_SHARE, 1):
         video = Path(scratch, VIDEO)
         write_video(video, take.frames, rate=_VIDEO_RATE, loss=_VIDEO_LOSS)
@@ -55,26 +62,45 @@ def direct(request: SceneRequest, job: Job) -> Directed:
         return Directed(take.frames, video.read_bytes(), scene)
 
 
-def _from_one_picture(request: SceneRequest, quality: DirectorQuality, job: Job) -> Take:
+def _checked(request: SceneRequest, quality: DirectorQuality) -> tuple[Cast, Picture]:
     if request.camera_path:
         raise InputError("A director cannot follow a camera's own path.", "Choose a preset, or the instant engine.")
     cast, picture = (
         cast_for(request.camera, request.animate),
         read_picture(Path(request.inputs[0]), quality.picture_size),
     )
+    if not (cast.moves or cast.full_orbit or request.video_only):
+        raise InputError("A 4D scene needs views from other sides.", "Choose an orbit, or Video Only.")
     from ...models.plans import require
 
     require(cast.models, INSTEAD)
+    return cast, picture
+
+
+def _from_one_picture(cast: Cast, picture: Picture, request: SceneRequest, quality: DirectorQuality, job: Job) -> Take:
     job.expect(filming.STAGES)
-    frames = filming.film(picture, cast, request.prompt, request.seed, quality, job)
-    return Take(frames, cast.move, picture)
+    return Take(filming.film(picture, cast, request.prompt, request.seed, quality, job), cast.move, picture)
+
+
+def _in_time(cast: Cast, picture: Picture, request: SceneRequest, quality: DirectorQuality, job: Job) -> Take:
+    from ...directors.views_in_time import film_views
+
+    moving = quality_of(request)
+    videos, reference = film_views(picture, cast, request.prompt, request.seed, quality, moving, job)
+    size = fitted_size(videos.shape[3], videos.shape[2], moving.size)
+    views = [np.array([resized(frame, *size) for frame in video]) for video in videos]
+    clips = Clips(views, [f"View {number + 1}" for number in range(len(views))], range(videos.shape[1]), _VIDEO_RATE)
+    return Take(videos[0], None, picture, (clips, reference))
 
 
 def _reconstructed(video: Path, take: Take, request: SceneRequest, job: Job) -> Scene:
     from ..footage.pipeline import reconstruct_directed
+    from ..moving.several_cameras import from_several_cameras
 
     shot = replace(request, field_of_view=request.field_of_view or take.field_of_view)
     try:
+        if take.views:
+            return from_several_cameras(*take.views, shot, quality_of(request), job)
         return reconstruct_directed(video, take.move, take.picture, shot, job)
     except InputError as error:
         remedy = "Try another Seed or move. Video Only shows this video, without filming it again."

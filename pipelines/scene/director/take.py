@@ -7,6 +7,7 @@ import numpy as np
 from ....contract.arrays import Bytes
 from ....presets.camera_moves import CameraMove
 from ...media.pictures import Picture
+from ..moving.clips import Clips
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +15,7 @@ class Take:
     frames: Bytes
     move: CameraMove | None  # where the search for its cameras starts
     picture: Picture  # the artist's own, which the first frame shows
+    views: tuple[Clips, int] | None = None  # of a 4D scene, and the frame in which they agree best
 
     @property
     def field_of_view(self) -> float:

@@ -32,7 +32,8 @@ _HIDDEN_IMPORTANCE = 0.15
 _PREVIEW_SPLATS = 200_000
 
 
-def lift_picture(request: SceneRequest, job: Job) -> Scene:
+def lift_picture(request: SceneRequest, job: Job, picture: Picture | None = None) -> Scene:
+    """`picture` stands in for the request's input."""
     quality, move = instant_qualities()[request.quality], chosen_move(request)
     quality = replace(quality, size=request.size or quality.size, splats=request.splats or quality.splats)
     painting = _painting(request, job)
@@ -40,8 +41,8 @@ def lift_picture(request: SceneRequest, job: Job) -> Scene:
         {"Reading": 0.2, "Depth": 2, "Edges": 0.5, "Hidden layers": 2, "Splats": 0.5, "Polishing": 1.5, "Saving": 0.3}
     )
     with job.stage("Reading"):
-        picture = read_picture(Path(request.inputs[0]), quality.size)
-        focal = _focal(request, picture)
+        picture = picture or read_picture(Path(request.inputs[0]), quality.size)
+        focal = focal_of(request, picture.focal)
     with job.stage("Depth"):
         relief = _relief(request, picture, focal, quality, job)
     with job.stage("Edges"):
@@ -73,10 +74,10 @@ def _painting(request: SceneRequest, job: Job) -> AbstractContextManager[Paint |
     return painting(request.seed, job)
 
 
-def _focal(request: SceneRequest, picture: Picture) -> float:
+def focal_of(request: SceneRequest, stated: float | None) -> float:
     if request.field_of_view:
         return float(0.5 / np.tan(np.radians(request.field_of_view) / 2))
-    return picture.focal or _NORMAL_FOCAL
+    return stated or _NORMAL_FOCAL
 
 
 def _relief(request: SceneRequest, picture: Picture, focal: float, quality: InstantQuality, job: Job) -> Relief:

@@ -58,7 +58,8 @@ def reopened_without_addon(tmp_path):
     def reopen():
         bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "saved.blend"))
         bpy.ops.preferences.addon_disable(module=ADDON)
-        Path(os.environ["SPLATWEEN_HOME"], "results").rename(tmp_path / "results")
+        for results in Path(os.environ["SPLATWEEN_HOME"]).glob("results"):
+            results.rename(tmp_path / "results")
         bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "saved.blend"))
         return bpy.context.scene
 

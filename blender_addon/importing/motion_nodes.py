@@ -1,0 +1,135 @@
+"""Plays a 4D scene by Geometry Nodes, which need neither the add-on nor Python.
+
+The motion lies in two meshes that are in no scene. One has a vertex for each node in each frame. The other has one for
+each moving splat, with its bones, and a colour attribute for each frame. The splats that never move are stored once.
+"""
+
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ...contract.arrays import Floats
+from ...contract.colour import to_linear
+from ...contract.motion import BONES, Motion
+from ...contract.splats import CONSTANT_HARMONIC
+from . import axes, splat_shader
+from .node_trees import Builder
+from .point_cloud import NATIVE, store
+
+_LOOK = "look_"
+
+
+def add_motion(cloud: Any, motion: Motion, start: int, frames_apart: float) -> None:
+    """The cloud holds its moving splats at rest. `frames_apart` counts Blender's frames between two of the motion's."""
+    tree = bpy.data.node_groups.new(f"{cloud.name} Motion", "GeometryNodeTree")
+    tree.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
+    tree.interface.new_socket("Geometry", socket_type="NodeSocketGeometry")
+    controls = (
+        ("Start", "Float", start, "The frame at which the motion begins"),
+        ("Speed", "Float", 1, "1 is as it was filmed; 0 holds it at Offset"),
+        ("Offset", "Float", 0, "The motion's own frame at Start. Keyframe it to retime freely"),
+        ("Loop", "Bool", False, "Begin again after the last frame"),
+    )
+    for name, kind, default, text in controls:
+        tree.interface.new_socket(name, description=text, socket_type=f"NodeSocket{kind}").default_value = default
+    _build(Builder(tree), motion, _nodes(cloud.name, motion), _skin(cloud.name, motion), frames_apart)
+    cloud.modifiers.new("Motion", "NODES").node_group = tree
+
+
+def _nodes(name: str, motion: Motion) -> Any:
+    made = _holder(f"{name} Nodes", axes.points_in_blender(motion.nodes + motion.shifts).reshape(-1, 3))
+    turns = motion.turns.reshape(-1, 4)
+    store(made.data, "turn", "QUATERNION", np.c_[turns[:, 0], axes.points_in_blender(turns[:, 1:])])
+    store(made.data, "rest", "FLOAT_VECTOR", np.tile(axes.points_in_blender(motion.nodes), (motion.frames, 1)))
+    return made
+
+
+def _skin(name: str, motion: Motion) -> Any:
+    made = _holder(f"{name} Skin", axes.points_in_blender(motion.centres))
+    for bone in range(BONES):
+        store(made.data, f"bone_{bone}", "INT", motion.bones[:, bone])
+        store(made.data, f"weight_{bone}", "FLOAT", motion.weights[:, bone])
+    levels = np.arange(256, dtype=np.float32) / 255
+    colours = levels if NATIVE else to_linear(levels)  # as each way of drawing takes them
+    for frame, looks in enumerate(motion.looks):
+        store(made.data, f"{_LOOK}{frame}", "BYTE_COLOR", np.c_[colours[looks[:, :3]], levels[looks[:, 3]]])
+    return made
+
+
+def _holder(name: str, places: Floats) -> Any:
+    mesh = bpy.data.meshes.new(name)
+    mesh.vertices.add(len(places))
+    store(mesh, "position", "FLOAT_VECTOR", places)
+    return bpy.data.objects.new(name, mesh)
+
+
+def _build(node: Builder, motion: Motion, nodes: Any, skin: Any, frames_apart: float) -> None:
+    def named(name: Any, kind: str) -> Any:
+        return node("GeometryNodeInputNamedAttribute", name, data_type=kind)
+
+    def sample(geometry: Any, value: Any, index: Any, kind: str) -> Any:
+        return node("GeometryNodeSampleIndex", geometry, value, index, data_type=kind, clamp=True)
+
+    cloud, *controls = list(node("NodeGroupInput").node.outputs)[:5]
+    frames, share = _time(node, motion.frames, frames_apart, *controls)
+    nodes, skin = (node("GeometryNodeObjectInfo", each, output="Geometry") for each in (nodes, skin))
+    index, place = node("GeometryNodeInputIndex"), node("GeometryNodeInputPosition")
+
+    def between(kind: str, values: list[Any]) -> Any:
+        return node("Mix", share, *values, data_type=kind)
+
+    rows = [node.math("MULTIPLY_ADD", each, len(motion.nodes), index) for each in frames]
+    turn = between("ROTATION", [sample(nodes, named("turn", "QUATERNION"), each, "QUATERNION") for each in rows])
+    reached = between("VECTOR", [sample(nodes, place, each, "FLOAT_VECTOR") for each in rows])
+    rest = node("FunctionNodeRotateVector", sample(nodes, named("rest", "FLOAT_VECTOR"), index, "FLOAT_VECTOR"), turn)
+    now = node("GeometryNodePoints", len(motion.nodes))
+    matrix = node("FunctionNodeCombineTransform", node.vector("SUBTRACT", reached, rest), turn)
+    for name, kind, value in (("matrix", "FLOAT4X4", matrix), ("turn", "QUATERNION", turn)):
+        now = node("GeometryNodeStoreNamedAttribute", now, None, name, value, data_type=kind)
+
+    centre = (0, 0, 0)
+    for bone in range(BONES):
+        matrix = sample(now, named("matrix", "FLOAT4X4"), named(f"bone_{bone}", "INT"), "FLOAT4X4")
+        carried = node("FunctionNodeTransformPoint", place, matrix)
+        centre = node.vector("MULTIPLY_ADD", carried, named(f"weight_{bone}", "FLOAT"), centre)
+    names = [_look_name(node, each) for each in frames]
+    look = between("RGBA", [named(each, "FLOAT_COLOR") for each in names])
+    turn = sample(now, named("turn", "QUATERNION"), named("bone_0", "INT"), "QUATERNION")
+    moves = node.math("LESS_THAN", index, len(motion.centres) - 0.5)
+    look, turn = sample(skin, look, index, "FLOAT_COLOR"), sample(skin, turn, index, "QUATERNION")
+    cloud = node("GeometryNodeSetPosition", cloud, moves, sample(skin, centre, index, "FLOAT_VECTOR"))
+    opacity = node("FunctionNodeSeparateColor", look, output="Alpha")
+    if NATIVE:
+        base = node.vector("MULTIPLY_ADD", look, [1 / CONSTANT_HARMONIC] * 3, [-0.5 / CONSTANT_HARMONIC] * 3)
+        base = node("FunctionNodeCombineColor", *node("SeparateXYZ", base).node.outputs, opacity)
+        changed = [
+            ("rotation", "QUATERNION", node("FunctionNodeRotateRotation", named("rotation", "QUATERNION"), turn))
+        ]
+        changed += [("radiance:base", "FLOAT_COLOR", base)]  # a vector socket would drop the opacity
+    else:
+        changed = [
+            (each, "FLOAT_VECTOR", node("FunctionNodeRotateVector", named(each, "FLOAT_VECTOR"), turn))
+            for each in splat_shader.AXES
+        ]
+        changed += [(splat_shader.COLOUR, "FLOAT_VECTOR", look), (splat_shader.OPACITY, "FLOAT", opacity)]
+    for name, kind, value in changed:
+        cloud = node("GeometryNodeStoreNamedAttribute", cloud, moves, name, value, data_type=kind)
+    node("NodeGroupOutput", cloud)
+
+
+def _time(
+    node: Builder, count: int, frames_apart: float, start: Any, speed: Any, offset: Any, loop: Any
+) -> tuple[list[Any], Any]:
+    """The motion's frames before and after now, and the later one's share. A loop jumps from its last to its first."""
+    passed = node.math(
+        "DIVIDE", node.math("SUBTRACT", node("GeometryNodeInputSceneTime", output="Frame"), start), frames_apart
+    )
+    time = node.math("MULTIPLY_ADD", passed, speed, offset)
+    time = node("GeometryNodeSwitch", loop, time, node.math("FLOORED_MODULO", time, count), input_type="FLOAT")
+    time = node("Clamp", time, 0, count - 1)
+    return [node.math("FLOOR", time), node.math("CEIL", time)], node.math("FRACT", time)
+
+
+def _look_name(node: Builder, frame: Any) -> Any:
+    return node("FunctionNodeReplaceString", f"{_LOOK}#", "#", node("FunctionNodeValueToString", frame))

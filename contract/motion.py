@@ -1,0 +1,44 @@
+"""`motion.npz`: how the first splats of `scene.ply` move. The others never do."""
+
+import zipfile
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import Bytes, Floats, Ints
+from .errors import InputError
+
+BONES = 4  # nodes that carry each splat
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """A splat's centre is the weighted mean of turn (centre - node) + node + shift. It turns with its first bone."""
+
+    rate: float  # frames a second
+    centres: Floats  # (moving, 3), at rest
+    rotations: Floats  # (moving, 4), at rest
+    bones: Ints  # (moving, BONES)
+    weights: Floats  # (moving, BONES)
+    nodes: Floats  # (nodes, 3), at rest
+    turns: Floats  # (frames, nodes, 4), unit quaternions, w first
+    shifts: Floats  # (frames, nodes, 3)
+    looks: Bytes  # (frames, moving, 4): display sRGB and opacity
+
+    @property
+    def frames(self) -> int:
+        return len(self.turns)
+
+
+def write_motion(path: Path, motion: Motion) -> None:
+    np.savez_compressed(path, **vars(motion))
+
+
+def read_motion(path: Path) -> Motion:
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            values = {each.name: stored[each.name] for each in fields(Motion)}
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} cannot be read ({error}).", "Generate the scene again.") from error
+    return Motion(**values | {"rate": float(values["rate"])})

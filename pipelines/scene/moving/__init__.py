@@ -1,0 +1,1 @@
+"""4D scenes: one set of splats, some of which nodes carry through time."""

@@ -1,0 +1,129 @@
+"""What moves before one camera, as a sheet of splats that grows wherever a frame shows something new."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ....contract.arrays import Floats, Mask
+from ....contract.scene_request import SUBJECT_DEPTH
+from ....contract.splats import Splats
+from ....presets.moving_qualities import MovingQuality
+from ...job import Job
+from ...media.filling import spread
+from ...media.pictures import resized
+from ...splats.render import render
+from ..footage.capture import lifted, projection
+from ..footage.flow import sampled
+from ..footage.seeding import round_splats
+from ..instant.edges import square
+from .clips import outward, without_holes
+from .fitting import Draft
+from .rig import Rig, Skin
+from .tracking import Sight, follow, predict
+
+_CLEARANCE = 1.02  # by which what moves is nearer than the background
+_SOFTNESS = 0.025  # in long sides: nothing lies behind a moving part, so its depth must have no steps
+_STANDING_OUT = 1.08
+_STRAYING = 0.025  # of the depth: how far off the sheet a splat is still shown
+_NODE_PIXELS, _SPLAT_PIXELS, _OPACITY = 8, 0.55, 0.9
+
+
+def fitted_to(guess: Floats, wanted: Floats, where: Mask) -> Floats:
+    own, other = guess[where][::5], wanted[where][::5]
+    line, weights = np.array([wanted.mean() / guess.mean(), 0]), np.ones(len(own))
+    for _ in range(4 if len(own) > 20 and np.ptp(own) > 0.05 else 0):
+        line = np.polyfit(own, other, 1, w=weights)
+        weights = 1 / (abs(np.polyval(line, own) - other) / wanted.mean() + 0.02) ** 0.5
+    return np.polyval(line, guess).astype(np.float32)
+
+
+def lingering(masks: Mask, behind: Floats) -> Mask:
+    """Where a subject that stays in place never uncovers the background, so that it was taken for it."""
+    reached = without_holes(masks.any(0))
+    around = spread(cv2.erode(behind, square(3)), ~reached)
+    return reached & (behind > _STANDING_OUT * around) if not reached.all() else ~reached
+
+
+def wall_before(behind: Floats) -> Floats:
+    """A smooth nearness just before the background's."""
+    reach = round(_SOFTNESS * max(behind.shape))
+    return _CLEARANCE * np.maximum(cv2.GaussianBlur(cv2.dilate(behind, square(reach)), (0, 0), reach / 2.5), behind)
+
+
+def nearness_before(guess: Floats, mask: Mask, behind: Floats) -> Floats:
+    """The nearness of what moves, at the scale of the background's, and continued past its outline."""
+    height, width = mask.shape
+    nearness = np.maximum(fitted_to(resized(guess, width, height), behind, ~mask), wall_before(behind))
+    inner = cv2.erode(mask.view(np.uint8), square(max(width, height) // 160 + 1)) > 0
+    return _smooth(nearness, inner if inner.any() else mask)
+
+
+def layer_through_time(
+    still: Splats,
+    sights: list[Sight],
+    masks: Mask,
+    behind: Floats,
+    reference: int,
+    quality: MovingQuality,
+    seed: int,
+    job: Job,
+) -> Draft:
+    """`behind` is the background's nearness."""
+    camera, random, nearness = (
+        sights[0].camera,
+        np.random.default_rng(seed),
+        [np.asarray(each.nearness) for each in sights],
+    )
+    places = [lifted(camera, nearness[frame])[masks[frame]] for frame in {reference, int(masks.sum((1, 2)).argmax())}]
+    rig = Rig.among(np.concatenate(places), _NODE_PIXELS * SUBJECT_DEPTH / camera.fx, quality.nodes, len(sights))
+    wall = wall_before(behind)
+    moving, skin, looks = still[:0], rig.skin(np.empty((0, 3)), reference), {}
+    for frame, last, known in job.steps([(reference, reference, False), *outward(reference, len(sights))]):
+        sight, sheet, covered = sights[frame], np.maximum(nearness[frame], wall), np.zeros_like(masks[frame])
+        looks[frame] = np.empty((0, 4), np.float32)
+        if len(moving):
+            predict(rig, frame, last, known)
+            follow(rig, _looking(moving, looks[last]), skin, frame, [sight], random)
+            posed = rig.posed(moving, skin, frame)
+            drawn = render(_looking(posed, looks[last]), camera)
+            ratio = np.clip(drawn.nearness / sheet, 0.8, 1.25)  # the sheet goes on from where its splats are
+            sheet = np.maximum(sheet * _smooth(ratio, masks[frame] & (drawn.alpha > 0.8)), wall)
+            looks[frame] = _looks(posed, sight._replace(nearness=sheet), masks[frame], 1 / behind)
+            covered = render(_looking(posed, looks[frame]), camera).alpha > 0.7
+        bare = masks[frame] & ~covered
+        points, colours = lifted(camera, sheet)[bare], sight.pixels[bare] / np.float32(255)
+        new, widths = rig.skin(points, frame), _SPLAT_PIXELS / (camera.fx * sheet[bare])
+        moving = Splats.joined([moving, round_splats(rig.at_rest(points, new, frame), widths, colours, _OPACITY)])
+        skin = Skin(np.r_[skin.bones, new.bones], np.r_[skin.weights, new.weights])
+        looks[frame] = np.r_[looks[frame], np.c_[colours, np.full(len(colours), _OPACITY, np.float32)]]
+    whole = np.tile(np.c_[moving.colours, np.zeros(len(moving), np.float32)], (len(sights), 1, 1))
+    for frame, own in looks.items():
+        whole[frame, : len(own)] = own
+    return Draft(still, moving, skin, rig, whole)
+
+
+def _smooth(values: Floats, known: Mask) -> Floats:
+    return (
+        cv2.GaussianBlur(spread(values, known), (0, 0), _SOFTNESS * max(values.shape))
+        if known.any()
+        else np.ones_like(values)
+    )
+
+
+def _looking(moving: Splats, looks: Floats) -> Splats:
+    """Those born since have no opacity."""
+    looks = np.pad(looks, ((0, len(moving) - len(looks)), (0, 0)))
+    return replace(moving, colours=looks[:, :3], opacities=looks[:, 3])
+
+
+def _looks(posed: Splats, sight: Sight, mask: Mask, depths: Floats) -> Floats:
+    """The frame's colours where the splats fall. Those that have strayed off the sheet are hidden."""
+    seen = cv2.transform(posed.centres[:, None], projection(sight.camera))[:, 0]
+    places, depth = seen[:, :2] / np.maximum(seen[:, 2:], 1e-3), seen[:, 2]
+    on_it = (depth < sampled(depths, places)) & (
+        abs(depth * sampled(np.asarray(sight.nearness), places) - 1) < _STRAYING
+    )
+    return np.c_[
+        sampled(sight.pixels.astype(np.float32), places) / 255, _OPACITY * on_it * sampled(np.float32(mask), places)
+    ]

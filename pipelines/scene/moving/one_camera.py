@@ -1,0 +1,116 @@
+"""One video from a still camera: a background from all of its frames, and a layer for what moves before it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from ....contract.arrays import Bytes, Floats, Mask
+from ....contract.errors import InputError
+from ....contract.scene_request import SceneRequest
+from ....presets.camera_moves import CameraMove
+from ....presets.moving_qualities import MovingQuality
+from ...directors.ordering import move_through
+from ...job import Job
+from ...media.pictures import Picture, resized
+from ...splats.render import render
+from ...splats.training import Schedule
+from ...splats.views import View
+from ..footage.prior import guess_depths
+from ..instant.edges import square
+from ..instant.layer import centred_lens
+from ..instant.pipeline import focal_of, lift_picture
+from ..scene import Scene
+from .clips import Clips, changes, still_error, window, without_holes
+from .deforming import Freedom
+from .fitting import fitted
+from .layer import fitted_to, layer_through_time, lingering, nearness_before
+from .rig import retimed
+from .steadying import camera_turns, steadied, turned_camera
+from .tracking import Sight
+
+_SWAY = -12  # degrees
+_DEPTH_TOKENS = 450
+_SAME_DEPTH = 0.12  # of the mean nearness
+_FREEDOM = Freedom(node_pixels=0.15, looks=0.03, still_splats=False)
+_SCHEDULE = Schedule(0, centre_pixels=0.05, scale_rate=0.004, rotation_rate=0.002, logit_rate=0.005, colour_rate=0.002)
+
+
+def from_one_camera(clips: Clips, request: SceneRequest, quality: MovingQuality, job: Job) -> Scene:
+    (pictures,), every = clips.pictures, request.hold_out
+    kept = np.array([not every or index % every != every // 2 for index in range(len(pictures))])
+    if kept.sum() < 2:
+        raise InputError("Fewer than two frames are left to train on.", "Use more frames, or hold fewer out.")
+    reference = int(kept.sum()) // 2
+    lens = centred_lens(pictures.shape[2], pictures.shape[1], focal_of(request, None))
+    job.expect({"Steadying": 1, "Depth in time": 5})
+    with job.part(0, 0.15):
+        with job.stage("Steadying"):
+            turns = camera_turns(pictures, np.flatnonzero(kept)[reference], lens)
+            pictures = steadied(pictures[kept], turns[kept], lens)
+            if not changes(pictures, pictures[reference]).any():
+                raise still_error()
+        with job.stage("Depth in time"):
+            guesses = _alike(np.array(guess_depths(pictures, _DEPTH_TOKENS, job, 0, 1)))
+    background = _background(pictures, guesses)
+    with job.part(0.15, 0.25):
+        scene = lift_picture(
+            _with_move(request, (len(kept) - 1) / clips.rate), job, Picture(background / np.float32(255))
+        )
+    job.expect({"Following": 1, "Training in time": 2})
+    with job.part(0.25, 1):
+        source, masks = (
+            scene.cameras[0],
+            np.array([_grown(without_holes(each)) for each in changes(pictures, background)]),
+        )
+        part, camera = window(masks.any(0), source)
+        with job.stage("Following"):
+            behind = render(scene.splats, source)
+            masks |= lingering(masks, behind.nearness)
+            nearness = np.array(
+                [nearness_before(*each, behind.nearness)[part] for each in zip(guesses, masks, strict=True)]
+            )
+            sights = [
+                Sight(camera, each[part], behind.colours[part], near)
+                for each, near in zip(pictures, nearness, strict=True)
+            ]
+            draft = layer_through_time(
+                scene.splats, sights, masks[:, *part], behind.nearness[part], reference, quality, request.seed, job
+            )
+        with job.stage("Training in time"):
+            views = [
+                View(replace(camera, frame=frame), each[part], anchored=True) for frame, each in enumerate(pictures)
+            ]
+            schedule = replace(_SCHEDULE, steps=quality.turns * len(views))
+            splats, motion = fitted(draft, views, schedule, _FREEDOM, clips.rate, request.seed, job)
+    job.figures.pop("source_psnr")  # it is the background's
+    seen = [turned_camera(source, *each) for each in zip(turns, clips.numbers, kept, strict=True)]
+    motion = retimed(motion, np.interp(range(len(kept)), np.flatnonzero(kept), range(kept.sum())))
+    return Scene(splats, [source, *seen, *scene.cameras[1:]], motion=motion)
+
+
+def _with_move(request: SceneRequest, seconds: float) -> SceneRequest:
+    """Unless the artist chose a move, the camera sways to both sides while the video plays."""
+    if request.camera == "auto" and not request.camera_path:
+        angles = _SWAY * np.sin(np.linspace(0, 2 * np.pi, 49))
+        sway = move_through(np.array([CameraMove("sway", orbit_right=angle).poses(2)[1] for angle in angles]))
+        request = replace(request, camera_path=sway.path)
+    return replace(request, duration=request.duration or float(np.clip(seconds, 2, 60)))
+
+
+def _alike(guesses: Floats) -> Floats:
+    """Each frame's depth is guessed at a scale of its own."""
+    usual = np.median(guesses, 0)
+    return np.array([fitted_to(each, usual, np.ones(usual.shape, bool)) for each in guesses])
+
+
+def _background(pictures: Bytes, guesses: Floats) -> Bytes:
+    """Each pixel's usual colour in the frames where it is farthest, so that what lingers is not taken for it."""
+    near = np.array([resized(cv2.dilate(each, square(1)), *pictures.shape[2:0:-1]) for each in guesses])
+    far = near <= np.percentile(near, 8, 0) + _SAME_DEPTH * guesses.mean()
+    ordered = np.sort(np.where(far[..., None], pictures, np.uint8(255)), 0)
+    return np.take_along_axis(ordered, ((far.sum(0) - 1) // 2)[None, ..., None], 0)[0]
+
+
+def _grown(mask: Mask) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), square(1)) > 0

@@ -1,0 +1,47 @@
+"""Videos to a 4D scene."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ....contract.errors import InputError
+from ....contract.file_kinds import is_footage
+from ....contract.results import FRAME_RATE
+from ....contract.scene_request import SceneRequest
+from ....presets.moving_qualities import MovingQuality, moving_qualities
+from ...job import Job
+from ...media.video import Video, input_files, open_footage
+from ..scene import Scene
+from .clips import most_open, read_clips
+
+_MOST_PIXELS = 400_000_000  # of all frames of all cameras
+
+
+def quality_of(request: SceneRequest) -> MovingQuality:
+    quality = moving_qualities()[request.quality]
+    return replace(quality, size=request.size or quality.size, frames=request.frames or quality.frames)
+
+
+def animate(request: SceneRequest, job: Job) -> Scene:
+    if not is_footage(request.inputs):
+        raise InputError("One picture holds no motion.", "Give a video, or let the director engine invent it.")
+    quality, paths = quality_of(request), input_files([Path(each) for each in request.inputs])
+    sources = [open_footage([path]) for path in paths]
+    if not all(isinstance(each, Video) for each in sources):
+        sources, paths = [open_footage(paths)], [paths[0].parent]
+    if len(sources) * min(quality.frames, len(sources[0])) * quality.size**2 * 2 // 3 > _MOST_PIXELS:
+        raise InputError("The videos are too large for a 4D scene.", "Lower Frames, Size or Quality.")
+    with job.stage("Reading"):
+        clips = read_clips(sources, [path.name for path in paths], quality.size, quality.frames, job)
+    if not isinstance(sources[0], Video):  # pictures have no clock, and count as a second each
+        clips = replace(clips, rate=clips.rate * FRAME_RATE)
+    if len(clips.numbers) < clips.numbers[-1] + 1 and not request.frames:
+        job.warn(
+            f"Only {len(clips.numbers)} of {clips.numbers[-1] + 1} frames were used. Raise Frames for quick motion."
+        )
+    if len(sources) == 1:
+        from .one_camera import from_one_camera
+
+        return from_one_camera(clips, request, quality, job)
+    from .several_cameras import from_several_cameras
+
+    return from_several_cameras(clips, most_open(clips), request, quality, job)

@@ -1,0 +1,152 @@
+"""Synchronised videos from fixed cameras: a still scene of one moment, whose moving parts are then followed."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ....contract.arrays import Bytes, Mask
+from ....contract.cameras import Camera
+from ....contract.errors import InputError
+from ....contract.scene_request import SUBJECT_DEPTH, SceneRequest
+from ....contract.splats import Splats
+from ....presets.moving_qualities import MovingQuality
+from ...job import Job
+from ...splats.render import render
+from ...splats.training import Schedule
+from ...splats.views import View
+from ..footage.capture import Posed, undistorted
+from ..footage.pipeline import reconstruct
+from ..footage.surfaces import Surface, looked_up
+from ..scene import Scene
+from .clips import Clips, changes, outward, still_error, window, without_holes
+from .deforming import Freedom
+from .fitting import Draft, fitted
+from .rig import Rig
+from .tracking import Sight, follow, predict
+
+_STILL_SHARE = 0.3  # of the progress
+_NODE_PIXELS = 5  # the least spacing
+_AGREEMENT = 0.7  # of the cameras that see a splat must see it change
+_FREEDOM = Freedom(node_pixels=0.25, looks=0.002, still_splats=True)
+_SCHEDULE = Schedule(
+    0, centre_pixels=0.15, scale_rate=0.006, rotation_rate=0.003, logit_rate=0.025, colour_rate=0.008, harmonic_rate=0
+)
+
+
+def from_several_cameras(
+    clips: Clips, reference: int, request: SceneRequest, quality: MovingQuality, job: Job
+) -> Scene:
+    if not any(changes(each, each[reference]).any() for each in clips.pictures):
+        raise still_error()
+    with job.part(0, _STILL_SHARE):
+        moment, cameras = _moment(clips, reference, request, quality, job)
+    used = {index: camera for index, camera in cameras.items() if camera.role == "train"}
+    pictures = {index: np.array([undistorted(each, used[index]) for each in clips.pictures[index]]) for index in used}
+    job.expect({"Following": 1, "Training in time": 4})
+    with job.part(_STILL_SHARE, 1):
+        with job.stage("Following"):
+            changing = {index: without_holes(changes(each, each[reference]).any(0)) for index, each in pictures.items()}
+            draft = _followed(moment.splats, used, pictures, changing, reference, quality, request.seed, job)
+        with job.stage("Training in time"):
+            views = [
+                view for index in used for view in _views(used[index], pictures[index], changing[index], reference)
+            ]
+            steps = round(quality.steps * min(len(views) / 250, 1) ** 0.5)
+            splats, motion = fitted(
+                draft, views, replace(_SCHEDULE, steps=steps), _FREEDOM, clips.rate, request.seed, job
+            )
+    named = [replace(camera, file=clips.names[index]) for index, camera in cameras.items()]
+    path = [camera for camera in moment.cameras if camera.role == "path"]
+    return Scene(splats, [replace(named[0], role="source"), *named, *path], motion=motion)
+
+
+def _moment(
+    clips: Clips, frame: int, request: SceneRequest, quality: MovingQuality, job: Job
+) -> tuple[Scene, dict[int, Camera]]:
+    """The scene at that frame, and by its index each camera that could be placed."""
+    with tempfile.TemporaryDirectory() as folder:
+        for index, pictures in enumerate(clips.pictures):
+            Image.fromarray(pictures[frame]).save(f"{folder}/{index}.png", compress_level=1)
+        still = {
+            "animate": False,
+            "engine": "instant",
+            "camera": "auto",
+            "frames": len(clips.names),
+            "size": quality.size,
+        }
+        earlier = list(job.warnings)
+        scene = reconstruct(replace(request, inputs=(folder,), **still), job)
+    cameras = {int(Path(each.file).stem): each for each in scene.cameras if each.role != "source" and each.file}
+    job.warnings[:] = earlier + [text for text in job.warnings[len(earlier) :] if ".png" not in text]
+    if not cameras:
+        raise InputError(
+            "The videos overlap too little to place their cameras.", "Add cameras between them, or give one."
+        )
+    if left := [name for index, name in enumerate(clips.names) if index not in cameras]:
+        job.warn(f"Left out, for too little overlap with the other videos: {', '.join(left)}.")
+    return scene, cameras
+
+
+def _followed(
+    splats: Splats,
+    cameras: dict[int, Camera],
+    pictures: dict[int, Bytes],
+    changing: dict[int, Mask],
+    reference: int,
+    quality: MovingQuality,
+    seed: int,
+    job: Job,
+) -> Draft:
+    moves, first = _moves(splats, [(cameras[index], changing[index]) for index in cameras]), next(iter(cameras))
+    if not moves.any():
+        raise InputError("The videos do not agree on anything that moves.", "Check that they show the same moments.")
+    still, moving, random = splats[~moves], splats[moves], np.random.default_rng(seed)
+    moving = replace(moving, harmonics=moving.harmonics[:, :0])
+    solid = moving.centres[moving.opacities >= np.median(moving.opacities)]
+    rig = Rig.among(solid, _NODE_PIXELS * SUBJECT_DEPTH / cameras[first].fx, quality.nodes, len(pictures[first]))
+    skin, windows = (
+        rig.skin(moving.centres, reference),
+        {index: window(changing[index], cameras[index]) for index in cameras},
+    )
+    behind = {index: _background(still, camera, pictures[index][:, *part]) for index, (part, camera) in windows.items()}
+    for frame, last, known in job.steps(outward(reference, len(rig.shifts))):
+        predict(rig, frame, last, known)
+        sights = [
+            Sight(camera, pictures[index][frame][part], behind[index]) for index, (part, camera) in windows.items()
+        ]
+        follow(rig, moving, skin, frame, sights, random)
+    return Draft(still, moving, skin, rig)
+
+
+def _moves(splats: Splats, witnesses: list[tuple[Camera, Mask]]) -> Mask:
+    """What is merely passed by changes in some cameras. What moves changes in all that face it, hidden or not."""
+    facing, changed = np.zeros((2, len(splats)))
+    for camera, changing in witnesses:
+        own, _, flags = looked_up(splats.centres, Surface(camera, np.float32(changing), np.float32(changing)))
+        facing, changed = facing + (own > 0), changed + flags
+    return (changed >= _AGREEMENT * facing) & (changed >= max(2, 0.4 * len(witnesses)))
+
+
+def _background(still: Splats, camera: Camera, pictures: Bytes) -> np.ndarray:
+    drawn = render(still, camera)
+    return drawn.colours + (1 - drawn.alpha[..., None]) * np.float32(
+        np.median(pictures[:: len(pictures) // 9 + 1], 0) / 255
+    )
+
+
+def _views(camera: Camera, pictures: Bytes, changing: Mask, reference: int) -> list[View]:
+    """Of each frame only the part that changes, and now and then the whole, so that the rest stays right."""
+    (part, cropped), valid = window(changing, camera), Posed(camera, pictures[0], np.empty((0, 3))).valid
+    whole = View(
+        replace(camera, frame=reference), pictures[reference], valid, share=len(pictures) // 12 + 1, anchored=True
+    )
+    return [
+        whole,
+        *(
+            View(replace(cropped, frame=frame), each[part], valid[part], anchored=True)
+            for frame, each in enumerate(pictures)
+        ),
+    ]

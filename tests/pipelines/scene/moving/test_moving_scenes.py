@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from splatween.backend_server.cli import main
+from splatween.contract.cameras import read_cameras
+from splatween.contract.errors import InputError
+from splatween.contract.motion import read_motion
+from splatween.contract.ply import read_ply
+from splatween.contract.scene_request import SceneRequest
+from splatween.pipelines.run import run
+from splatween.pipelines.scene.moving.rig import splats_at
+from splatween.pipelines.splats.render import render
+from splatween.presets.camera_moves import CameraMove
+from tests.pipelines.scene.footage import studio
+from tests.pipelines.scene.moving import rolling
+from tests.stage_set import psnr
+
+(FRONT,) = studio.poses(1)
+
+
+@pytest.fixture
+def animate(tmp_path, monkeypatch):
+    rolling.shorten_training(monkeypatch.setitem)
+
+    def job(*videos, **options):
+        paths = [
+            studio.save_video(tmp_path / f"cam{n}.mp4", each) if isinstance(each, list) else each
+            for n, each in enumerate(videos)
+        ]
+        run(SceneRequest(inputs=paths, output=(out := tmp_path / "out"), animate=True, quality="draft", **options))
+        return read_ply(out / "scene.ply"), read_motion(out / "motion.npz"), read_cameras(out / "cameras.json")
+
+    return job
+
+
+def red(colours):
+    return colours[..., 0] > 1.5 * colours[..., 1:].max(-1) + 0.1
+
+
+def test_a_held_out_camera_sees_the_motion_and_the_rest_stays_still(animate):
+    poses = studio.poses(7, orbit_right=36)
+    splats, motion, cameras = animate(*map(rolling.filmed, poses), hold_out=7)
+    (held,) = (camera for camera in cameras if camera.role == "held-out")
+    assert (held.file, motion.frames, motion.rate) == ("cam3.mp4", rolling.FRAMES, pytest.approx(24))
+    true = np.array(rolling.filmed(poses[3])) / 255
+    found = np.array([render(splats_at(splats, motion, time), held).colours for time in range(rolling.FRAMES)])
+    swept = np.ptp(true, axis=0).max(2) > 0
+    assert psnr(found[:, swept], true[:, swept]) > psnr(true[:, swept].mean(0), true[:, swept]) + 5
+    between, ball = rolling.traced(poses[3], 4.5)
+    assert psnr(render(splats_at(splats, motion, 4.5), held).colours[ball], between[ball] / 255) > 19
+    assert 0 < len(motion.centres) < 0.3 * len(splats)
+    assert np.ptp(found, axis=0)[~ndimage.binary_dilation(swept, iterations=20)].max() < 0.02
+
+
+def test_one_video_plays_from_its_camera_and_from_beside_it(animate, tmp_path, capsys):
+    splats, motion, cameras = animate(rolling.filmed(FRONT))
+    source, frames = cameras[0], [splats_at(splats, motion, time) for time in range(rolling.FRAMES)]
+    found, true = np.array([render(each, source).colours for each in frames]), np.array(rolling.filmed(FRONT)) / 255
+    assert psnr(found, true) > 28
+    assert np.ptp(found, axis=0)[~ndimage.binary_dilation(np.ptp(true, axis=0).any(2), iterations=12)].max() < 1e-3
+    assert red(render(splats[len(motion.centres) :], source).colours).sum() < 0.15 * red(true[0]).sum()
+    for angle, frame in ((-10, 0), (10, 6)):
+        pose = CameraMove("", orbit_right=angle).poses(2, source.camera_to_world, 4)[1]
+        aside = render(frames[frame], replace(source, world_to_camera=np.linalg.inv(pose)))
+        assert aside.alpha.min() > 0.5
+        assert red(aside.colours).sum() == pytest.approx(red(true[frame]).sum(), rel=0.3)
+
+    export = ["export", str(tmp_path / "out"), "--to", "ply", "-o", str(tmp_path / "frames")]
+    assert main(export) == 0
+    files = sorted((tmp_path / "frames").iterdir())
+    assert (
+        f"7 frames at 24 a second take {sum(each.stat().st_size for each in files) / 1e6:.0f} MB"
+        in capsys.readouterr().out
+    )
+    np.testing.assert_allclose(read_ply(files[5]).centres, frames[5].centres)
+    assert (main(export), len(files)) == (2, 7)
+
+
+def test_a_shaking_camera_is_steadied_and_held_out_frames_are_filled_in(animate):
+    shakes = np.random.default_rng(0).uniform(-0.5, 0.5, (rolling.FRAMES, 2))
+    poses = [CameraMove("", pan_right=pan, tilt_up=tilt).poses(2, FRONT)[1] for pan, tilt in shakes]
+    true = [rolling.traced(pose, time)[0] for time, pose in enumerate(poses)]
+    splats, motion, cameras = animate(true, hold_out=5, field_of_view=58)
+    seen = [camera for camera in cameras if camera.frame is not None]
+    assert [camera.frame for camera in seen if camera.role == "held-out"] == [2]
+    assert studio.turn_errors(seen, np.array(poses)).max() < 0.1
+    assert psnr(render(splats_at(splats, motion, 2), seen[2]).colours[5:-5, 5:-5], true[2][5:-5, 5:-5] / 255) > 21
+
+
+def test_videos_that_cannot_be_used_are_refused_for_their_cause(animate, tmp_path):
+    video = rolling.filmed(FRONT)
+    slow = studio.save_video(tmp_path / "slow.mp4", video, ticks=range(0, 2 * len(video), 2))
+    cases = {
+        "differ in length: cam0.mp4 has 7 frames, and cam1.mp4 has 6": (video, video[:-1]),
+        "differ in frame rate: cam0.mp4 has 24 a second, and slow.mp4 has 12": (video, slow),
+        "Nothing moves": (video[:1] * 5,),
+        "only one frame": (video[:1],),
+        "The camera moves": (studio.filmed(9, orbit_right=25),),
+        "One picture holds no motion": (studio.save_pictures(tmp_path / "one", video[:1]) / "frame0.png",),
+    }
+    for words, videos in cases.items():
+        with pytest.raises(InputError, match=words):
+            animate(*videos)
