@@ -67,7 +67,7 @@ def most_open(clips: Clips) -> int:
     """The frame in which most is away from its usual place: limbs are then apart, and can be told from each other."""
     small = [each[:, ::3, ::3] for each in clips.pictures]
     areas = sum(changes(each, np.median(each, 0).astype(np.uint8)).mean((1, 2)) for each in small)
-    return int(np.argmax(areas * (1 - 0.1 * np.linspace(-1, 1, len(clips.numbers)) ** 2)))
+    return int(np.argmax(areas * (1 - 0.6 * np.linspace(-1, 1, len(clips.numbers)) ** 2)))
 
 
 def without_holes(mask: Mask) -> Mask:

@@ -1,44 +1,41 @@
 """The reconstruction that every 4D route ends in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
 
-from ....contract.arrays import Floats
 from ....contract.motion import Motion
 from ....contract.splats import CONSTANT_HARMONIC, Splats
 from ...job import Job
 from ...splats.training import Schedule, train
 from ...splats.views import View
 from .deforming import DeformingBackEnd, Freedom
-from .rig import Rig, Skin, quaternions, splats_at
+from .growth import Growth
+from .rig import quaternions, splats_at
 
 _LEAST_SHOWN = 0.02  # opacity, in the frame where a splat is strongest
 
 
-@dataclass(frozen=True, eq=False)
-class Draft:
-    still: Splats
-    moving: Splats  # at rest
-    skin: Skin
-    rig: Rig
-    looks: Floats | None = None  # (frames, moving, 4): colours and opacities, where they are not the splats' own
-
-
 def fitted(
-    draft: Draft, views: Sequence[View], schedule: Schedule, freedom: Freedom, rate: float, seed: int, job: Job
+    still: Splats,
+    growth: Growth,
+    views: Sequence[View],
+    schedule: Schedule,
+    freedom: Freedom,
+    rate: float,
+    seed: int,
+    job: Job,
 ) -> tuple[Splats, Motion]:
     """The first frame, and the motion. Each view's camera names its frame."""
-    rig, count = draft.rig, len(draft.moving)
-    moving = replace(draft.moving, harmonics=np.zeros((count, *draft.still.harmonics.shape[1:]), np.float32))
-    changes = np.zeros((len(rig.shifts), count, 4), np.float32)
-    if draft.looks is not None:
-        changes[..., 0] = logit(draft.looks[..., 3].clip(1e-3, 0.99)) - logit(moving.opacities)
-        changes[..., 1:] = (draft.looks[..., :3] - moving.colours) / CONSTANT_HARMONIC
-    back_end = DeformingBackEnd(rig, draft.skin, changes, freedom)
-    splats = train(Splats.joined([moving, draft.still]), views, schedule, seed, job.advance, back_end=back_end).splats
+    rig, count = growth.rig, len(growth.splats)
+    moving = replace(growth.splats, harmonics=np.zeros((count, *still.harmonics.shape[1:]), np.float32))
+    changes = np.roll(growth.looks(), 1, 2)
+    changes[..., 0] = logit(changes[..., 0].clip(1e-3, 0.999)) - logit(moving.opacities)
+    changes[..., 1:] = (changes[..., 1:] - moving.colours) / CONSTANT_HARMONIC
+    back_end = DeformingBackEnd(rig, growth.skin, changes, freedom)
+    splats = train(Splats.joined([moving, still]), views, schedule, seed, job.advance, back_end=back_end).splats
     looks = np.empty(changes.shape, np.uint8)
     for frame, change in enumerate(changes):
         opacities = expit(logit(splats.opacities[:count]) + change[:, 0])
@@ -48,7 +45,7 @@ def fitted(
     shown = np.flatnonzero(looks[..., 3].max(0) > 255 * _LEAST_SHOWN)
     turns = np.array([quaternions(each) for each in rig.turns])
     turns[1:] *= np.where((turns[1:] * turns[:-1]).sum(2, keepdims=True) < 0, -1, 1).cumprod(0)  # the short way round
-    rest, skin = splats[shown], draft.skin[shown]
+    rest, skin = splats[shown], growth.skin[shown]
     motion = Motion(
         rate, rest.centres, rest.rotations, skin.bones, skin.weights, rig.nodes, turns, rig.shifts, looks[:, shown]
     )

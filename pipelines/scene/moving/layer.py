@@ -1,7 +1,5 @@
 """What moves before one camera, as a sheet of splats that grows wherever a frame shows something new."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -13,20 +11,19 @@ from ...job import Job
 from ...media.filling import spread
 from ...media.pictures import resized
 from ...splats.render import render
-from ..footage.capture import lifted, projection
+from ..footage.capture import lifted
 from ..footage.flow import sampled
-from ..footage.seeding import round_splats
 from ..instant.edges import square
 from .clips import outward, without_holes
-from .fitting import Draft
-from .rig import Rig, Skin
-from .tracking import Sight, follow, predict
+from .growth import OPACITY, Growth
+from .rig import Rig
+from .tracking import Sight, follow, predict, projected
 
 _CLEARANCE = 1.02  # by which what moves is nearer than the background
 _SOFTNESS = 0.025  # in long sides: nothing lies behind a moving part, so its depth must have no steps
 _STANDING_OUT = 1.08
 _STRAYING = 0.025  # of the depth: how far off the sheet a splat is still shown
-_NODE_PIXELS, _SPLAT_PIXELS, _OPACITY = 8, 0.55, 0.9
+_NODE_PIXELS, _SPLAT_PIXELS = 8, 0.55
 
 
 def fitted_to(guess: Floats, wanted: Floats, where: Mask) -> Floats:
@@ -68,7 +65,7 @@ def layer_through_time(
     quality: MovingQuality,
     seed: int,
     job: Job,
-) -> Draft:
+) -> Growth:
     """`behind` is the background's nearness."""
     camera, random, nearness = (
         sights[0].camera,
@@ -77,30 +74,20 @@ def layer_through_time(
     )
     places = [lifted(camera, nearness[frame])[masks[frame]] for frame in {reference, int(masks.sum((1, 2)).argmax())}]
     rig = Rig.among(np.concatenate(places), _NODE_PIXELS * SUBJECT_DEPTH / camera.fx, quality.nodes, len(sights))
-    wall = wall_before(behind)
-    moving, skin, looks = still[:0], rig.skin(np.empty((0, 3)), reference), {}
+    wall, growth = wall_before(behind), Growth(rig, still[:0], reference)
     for frame, last, known in job.steps([(reference, reference, False), *outward(reference, len(sights))]):
-        sight, sheet, covered = sights[frame], np.maximum(nearness[frame], wall), np.zeros_like(masks[frame])
-        looks[frame] = np.empty((0, 4), np.float32)
-        if len(moving):
+        sight, sheet, bare = sights[frame], np.maximum(nearness[frame], wall), masks[frame]
+        if frame != reference:
             predict(rig, frame, last, known)
-            follow(rig, _looking(moving, looks[last]), skin, frame, [sight], random)
-            posed = rig.posed(moving, skin, frame)
-            drawn = render(_looking(posed, looks[last]), camera)
+            follow(rig, growth.looking_as_in(last), growth.skin, frame, [sight], random)
+            drawn = render(growth.posed(frame, last), camera)
             ratio = np.clip(drawn.nearness / sheet, 0.8, 1.25)  # the sheet goes on from where its splats are
             sheet = np.maximum(sheet * _smooth(ratio, masks[frame] & (drawn.alpha > 0.8)), wall)
-            looks[frame] = _looks(posed, sight._replace(nearness=sheet), masks[frame], 1 / behind)
-            covered = render(_looking(posed, looks[frame]), camera).alpha > 0.7
-        bare = masks[frame] & ~covered
-        points, colours = lifted(camera, sheet)[bare], sight.pixels[bare] / np.float32(255)
-        new, widths = rig.skin(points, frame), _SPLAT_PIXELS / (camera.fx * sheet[bare])
-        moving = Splats.joined([moving, round_splats(rig.at_rest(points, new, frame), widths, colours, _OPACITY)])
-        skin = Skin(np.r_[skin.bones, new.bones], np.r_[skin.weights, new.weights])
-        looks[frame] = np.r_[looks[frame], np.c_[colours, np.full(len(colours), _OPACITY, np.float32)]]
-    whole = np.tile(np.c_[moving.colours, np.zeros(len(moving), np.float32)], (len(sights), 1, 1))
-    for frame, own in looks.items():
-        whole[frame, : len(own)] = own
-    return Draft(still, moving, skin, rig, whole)
+            growth.set_looks(frame, *_looks(growth.posed(frame), sight._replace(nearness=sheet), masks[frame], behind))
+            bare = bare & (render(growth.posed(frame, frame), camera).alpha < 0.7)
+        widths = _SPLAT_PIXELS / (camera.fx * sheet[bare])
+        growth.add(frame, lifted(camera, sheet)[bare], widths, sight.pixels[bare] / np.float32(255))
+    return growth
 
 
 def _smooth(values: Floats, known: Mask) -> Floats:
@@ -111,19 +98,10 @@ def _smooth(values: Floats, known: Mask) -> Floats:
     )
 
 
-def _looking(moving: Splats, looks: Floats) -> Splats:
-    """Those born since have no opacity."""
-    looks = np.pad(looks, ((0, len(moving) - len(looks)), (0, 0)))
-    return replace(moving, colours=looks[:, :3], opacities=looks[:, 3])
-
-
-def _looks(posed: Splats, sight: Sight, mask: Mask, depths: Floats) -> Floats:
-    """The frame's colours where the splats fall. Those that have strayed off the sheet are hidden."""
-    seen = cv2.transform(posed.centres[:, None], projection(sight.camera))[:, 0]
-    places, depth = seen[:, :2] / np.maximum(seen[:, 2:], 1e-3), seen[:, 2]
-    on_it = (depth < sampled(depths, places)) & (
+def _looks(posed: Splats, sight: Sight, mask: Mask, behind: Floats) -> tuple[Floats, Floats]:
+    """The frame's colours where the splats fall, and their opacities: none for those that have left the sheet."""
+    places, depth = projected(posed.centres, sight.camera)
+    on_it = (depth * sampled(behind, places) < 1) & (
         abs(depth * sampled(np.asarray(sight.nearness), places) - 1) < _STRAYING
     )
-    return np.c_[
-        sampled(sight.pixels.astype(np.float32), places) / 255, _OPACITY * on_it * sampled(np.float32(mask), places)
-    ]
+    return sampled(np.float32(sight.pixels), places) / 255, OPACITY * on_it * sampled(np.float32(mask), places)

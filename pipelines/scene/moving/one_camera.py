@@ -74,7 +74,7 @@ def from_one_camera(clips: Clips, request: SceneRequest, quality: MovingQuality,
                 Sight(camera, each[part], behind.colours[part], near)
                 for each, near in zip(pictures, nearness, strict=True)
             ]
-            draft = layer_through_time(
+            growth = layer_through_time(
                 scene.splats, sights, masks[:, *part], behind.nearness[part], reference, quality, request.seed, job
             )
         with job.stage("Training in time"):
@@ -82,7 +82,7 @@ def from_one_camera(clips: Clips, request: SceneRequest, quality: MovingQuality,
                 View(replace(camera, frame=frame), each[part], anchored=True) for frame, each in enumerate(pictures)
             ]
             schedule = replace(_SCHEDULE, steps=quality.turns * len(views))
-            splats, motion = fitted(draft, views, schedule, _FREEDOM, clips.rate, request.seed, job)
+            splats, motion = fitted(scene.splats, growth, views, schedule, _FREEDOM, clips.rate, request.seed, job)
     job.figures.pop("source_psnr")  # it is the background's
     seen = [turned_camera(source, *each) for each in zip(turns, clips.numbers, kept, strict=True)]
     motion = retimed(motion, np.interp(range(len(kept)), np.flatnonzero(kept), range(kept.sum())))

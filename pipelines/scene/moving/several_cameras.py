@@ -23,7 +23,9 @@ from ..footage.surfaces import Surface, looked_up
 from ..scene import Scene
 from .clips import Clips, changes, outward, still_error, window, without_holes
 from .deforming import Freedom
-from .fitting import Draft, fitted
+from .fitting import fitted
+from .growth import Growth
+from .mending import mend
 from .rig import Rig
 from .tracking import Sight, follow, predict
 
@@ -49,14 +51,14 @@ def from_several_cameras(
     with job.part(_STILL_SHARE, 1):
         with job.stage("Following"):
             changing = {index: without_holes(changes(each, each[reference]).any(0)) for index, each in pictures.items()}
-            draft = _followed(moment.splats, used, pictures, changing, reference, quality, request.seed, job)
+            still, growth = _followed(moment.splats, used, pictures, changing, reference, quality, request.seed, job)
         with job.stage("Training in time"):
             views = [
                 view for index in used for view in _views(used[index], pictures[index], changing[index], reference)
             ]
             steps = round(quality.steps * min(len(views) / 250, 1) ** 0.5)
             splats, motion = fitted(
-                draft, views, replace(_SCHEDULE, steps=steps), _FREEDOM, clips.rate, request.seed, job
+                still, growth, views, replace(_SCHEDULE, steps=steps), _FREEDOM, clips.rate, request.seed, job
             )
     named = [replace(camera, file=clips.names[index]) for index, camera in cameras.items()]
     path = [camera for camera in moment.cameras if camera.role == "path"]
@@ -99,26 +101,24 @@ def _followed(
     quality: MovingQuality,
     seed: int,
     job: Job,
-) -> Draft:
+) -> tuple[Splats, Growth]:
     moves, first = _moves(splats, [(cameras[index], changing[index]) for index in cameras]), next(iter(cameras))
     if not moves.any():
         raise InputError("The videos do not agree on anything that moves.", "Check that they show the same moments.")
     still, moving, random = splats[~moves], splats[moves], np.random.default_rng(seed)
-    moving = replace(moving, harmonics=moving.harmonics[:, :0])
     solid = moving.centres[moving.opacities >= np.median(moving.opacities)]
     rig = Rig.among(solid, _NODE_PIXELS * SUBJECT_DEPTH / cameras[first].fx, quality.nodes, len(pictures[first]))
-    skin, windows = (
-        rig.skin(moving.centres, reference),
-        {index: window(changing[index], cameras[index]) for index in cameras},
+    growth = Growth(rig, moving, reference)
+    sights, masks = zip(
+        *(_watch(still, moving, cameras[at], pictures[at], changing[at], reference) for at in cameras), strict=True
     )
-    behind = {index: _background(still, camera, pictures[index][:, *part]) for index, (part, camera) in windows.items()}
-    for frame, last, known in job.steps(outward(reference, len(rig.shifts))):
-        predict(rig, frame, last, known)
-        sights = [
-            Sight(camera, pictures[index][frame][part], behind[index]) for index, (part, camera) in windows.items()
-        ]
-        follow(rig, moving, skin, frame, sights, random)
-    return Draft(still, moving, skin, rig)
+    for frame, last, known in job.steps([(reference, reference, False), *outward(reference, len(rig.shifts))]):
+        now = [each[frame] for each in sights]
+        if frame != reference:
+            predict(rig, frame, last, known)
+            follow(rig, growth.looking_as_in(last), growth.skin, frame, now, random)
+        mend(growth, frame, now, [each[frame] for each in masks])
+    return still, growth
 
 
 def _moves(splats: Splats, witnesses: list[tuple[Camera, Mask]]) -> Mask:
@@ -130,11 +130,16 @@ def _moves(splats: Splats, witnesses: list[tuple[Camera, Mask]]) -> Mask:
     return (changed >= _AGREEMENT * facing) & (changed >= max(2, 0.4 * len(witnesses)))
 
 
-def _background(still: Splats, camera: Camera, pictures: Bytes) -> np.ndarray:
-    drawn = render(still, camera)
-    return drawn.colours + (1 - drawn.alpha[..., None]) * np.float32(
-        np.median(pictures[:: len(pictures) // 9 + 1], 0) / 255
-    )
+def _watch(
+    still: Splats, moving: Splats, camera: Camera, pictures: Bytes, changing: Mask, reference: int
+) -> tuple[list[Sight], Mask]:
+    """Of the part of the picture that changes: each frame's sight, and where it may show something that moves."""
+    part, camera = window(changing, camera)
+    pictures, drawn = pictures[:, *part], render(still, camera)
+    usual = np.median(pictures[:: len(pictures) // 24 + 1], 0).astype(np.uint8)
+    masks, background = changes(pictures, usual), drawn.colours + (1 - drawn.alpha[..., None]) * usual / np.float32(255)
+    lingering = (render(moving, camera).alpha > 0.5) & ~masks[reference]
+    return [Sight(camera, each, background) for each in pictures], masks | lingering
 
 
 def _views(camera: Camera, pictures: Bytes, changing: Mask, reference: int) -> list[View]:

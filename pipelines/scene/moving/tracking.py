@@ -52,6 +52,14 @@ def follow(
             _solve(rig, moving.centres[chosen], skin[chosen], frame, pulls)
 
 
+def projected(points: Floats, camera: Camera) -> tuple[Floats, Floats]:
+    """Columns and rows, and depths."""
+    matrix = np.float32(projection(camera))
+    seen = points @ matrix[:, :3].T + matrix[:, 3]
+    depth = np.maximum(seen[:, 2], 1e-3)
+    return seen[:, :2] / depth[:, None], depth
+
+
 class _Pull(NamedTuple):
     targets: Floats  # (n, 3), at each splat's present depth
     rays: Floats  # (n, 3), unit vectors along which the camera cannot tell
@@ -66,9 +74,7 @@ def _pull(posed: Splats, chosen: Ints, sight: Sight) -> _Pull:
     own, other = (
         cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in (cv2.convertScaleAbs(picture, alpha=255), sight.pixels)
     )
-    seen = cv2.transform(posed.centres[chosen, None], projection(camera))[:, 0]
-    depth = np.maximum(seen[:, 2], 1e-3)
-    places = seen[:, :2] / depth[:, None]
+    places, depth = projected(posed.centres[chosen], camera)
     ends = places + sampled(flow_between(own, other, 0, 3), places)
     mismatch = abs(sampled(sight.pixels, ends) / np.float32(255) - sampled(picture, places)).mean(1)
     on_top = sampled(drawn.nearness, places) * depth < 1.02
