@@ -41,7 +41,9 @@ def move_to_own_mesh(morph: Any, key: Path) -> None:
     morph.data, morph.matrix_world = mesh, Matrix(place.tolist())
     for block in keys.key_blocks:
         steps = (_places(block.points) - start)[twin] @ np.linalg.inv(place[:3, :3]).T
-        morph.shape_key_add(name=block.name, from_mix=False).points.foreach_set("co", np.float32(rest + steps).ravel())
+        morph.shape_key_add(name=block.name, from_mix=False).points.foreach_set(
+            "co", np.asarray(rest + steps, np.float32).ravel()
+        )
     animation = mesh.shape_keys.animation_data_create()
     animation.action, animation.action_slot = keys.animation_data.action, keys.animation_data.action_slot
     bpy.data.batch_remove([imported, *filter(None, set(imported.materials))])

@@ -41,4 +41,4 @@ def read_motion(path: Path) -> Motion:
             values = {each.name: stored[each.name] for each in fields(Motion)}
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read ({error}).", "Generate the scene again.") from error
-    return Motion(**values | {"rate": float(values["rate"])})
+    return Motion(float(values.pop("rate")), **values)

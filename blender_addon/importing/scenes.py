@@ -58,7 +58,7 @@ def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
 
 def _as_viewers_draw(splats: Splats, cameras: list[Camera]) -> Splats:
     """Splats are fitted with the viewers' blur. Without it, a render larger than the picture would show their dots."""
-    seeing, pixel = [each for each in cameras if each.role != "path"], np.float32(np.inf)
+    seeing, pixel = [each for each in cameras if each.role != "path"], np.array(np.inf, np.float32)
     for camera in seeing[:: len(seeing) // 12 + 1]:
         offsets = splats.centres - camera.position.astype(np.float32)
         depth, distance = offsets @ camera.world_to_camera[2, :3].astype(np.float32), np.linalg.norm(offsets, axis=1)

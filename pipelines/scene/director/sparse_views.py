@@ -43,7 +43,7 @@ def _paths(request: SceneRequest) -> list[Path]:
         raise InputError("Animate takes one picture.", "Give just one, or turn it off.")
     footage = open_footage([Path(each) for each in request.inputs])
     given = [Path(each) for each in dict.fromkeys(request.inputs)]
-    paths = list(getattr(footage, "paths", ())) if any(map(Path.is_dir, given)) else given
+    paths: list[Path] = list(getattr(footage, "paths", [])) if any(map(Path.is_dir, given)) else given
     if not 2 <= len(paths) <= MOST_PICTURES:
         raise InputError(
             f"The director engine bridges 2 to {MOST_PICTURES} pictures, not {len(paths)}.",

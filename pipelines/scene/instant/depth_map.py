@@ -56,7 +56,7 @@ def _read(path: Path, picture: Picture) -> Floats:
 def _rank_agreement(first: Floats, second: Floats) -> float:
     step = len(first) // 20_000 + 1
     ranks = [np.searchsorted(np.sort(each[::step]), each[::step]) for each in (first, second)]
-    return float(np.corrcoef(*ranks)[0, 1]) if all(np.ptp(each) for each in ranks) else 0.0
+    return float(np.corrcoef(ranks[0], ranks[1])[0, 1]) if all(np.ptp(each) for each in ranks) else 0.0
 
 
 def _gaps_filled(depth: Floats) -> Floats:

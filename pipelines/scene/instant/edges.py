@@ -55,7 +55,7 @@ def snapped(nearness: Floats, colours: Floats) -> Floats:
 
 def surface_slopes(nearness: Floats) -> Floats:
     """A coarse map of the steps down and across a pixel: those of the surfaces, without the edges between them."""
-    coarse = resized(_gradients(nearness), *fitted_size(*nearness.shape[::-1], 32))
+    coarse = resized(_gradients(nearness), *fitted_size(nearness.shape[1], len(nearness), 32))
     most = _STEEPEST / max(nearness.shape)
     return cv2.merge([cv2.medianBlur(each, 5) for each in cv2.split(coarse)]).clip(-most, most)
 

@@ -22,7 +22,7 @@ def inside_border(colours: Floats) -> Mask:
         widths.append(int(odd[-1]) + 3 if len(odd) and odd[0] < 2 else 0)
     left, right, above, below = widths
     inside = np.zeros(colours.shape[:2], bool)
-    inside[above : len(inside) - below, left : inside.shape[1] - right] = True
+    inside[above : len(inside) - below, left : colours.shape[1] - right] = True
     return inside
 
 

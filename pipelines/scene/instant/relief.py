@@ -16,6 +16,7 @@ FARTHEST = 0.03  # nearness
 _NEAREST = 2.3  # what is nearer than this flies past during a move, and shows every flaw
 _MOST_RELIEF = 0.94
 _LEAST_GROUND = 0.03  # of the picture
+_BLANK = 0.02  # in sRGB: a plain backdrop might as well be a wall as a floor
 _LEAST_ROLL, _MOST_ROLL, _MOST_PITCH = np.radians([4, 25, 65])
 
 
@@ -45,7 +46,8 @@ def shape_relief(
         nearness = straightened(planed(nearness.astype(np.float32), colours, estimate.ground), colours)
     limit = max(_NEAREST * strength, _NEAREST) + 0.7
     nearness = np.maximum(limit - _softly_positive(limit - nearness, 0.1), FARTHEST).astype(np.float32)
-    plane = _ground_plane(nearness, (estimate.ground > 0.7) & solid, lens)
+    blank = np.percentile(abs(colours - np.median(colours[::4, ::4], (0, 1)))[::4, ::4].max(2), 80) < _BLANK
+    plane = None if blank else _ground_plane(nearness, (estimate.ground > 0.7) & solid, lens)
     if plane is None:
         return Relief(nearness, estimate.ground, np.eye(4))
     flat = nearness if exact else _flattened(nearness, estimate.ground, plane, lens)

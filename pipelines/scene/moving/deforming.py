@@ -61,13 +61,15 @@ class DeformingBackEnd(CpuBackEnd):
         weight = gradients.weight.reshape(-1)
         pulls = np.where(weight[:moving, None] > 0, _read(gradients.table, moving), np.float32(0))
         by_nodes = _pulled_back(pulls, self._rest, skin.bones, skin.weights, rig.nodes, rig.turns[frame])
-        pulls[:, ROTATION:LOGIT] = product(self._turns * np.float32([1, -1, -1, -1]), pulls[:, ROTATION:LOGIT].copy())
+        pulls[:, ROTATION:LOGIT] = product(
+            self._turns * np.asarray([1, -1, -1, -1], np.float32), pulls[:, ROTATION:LOGIT].copy()
+        )
         _write(pulls, gradients.table)
         _write(self._rest, self._table)
         self._first_rate = self._first_rate or float(rates[LOGIT])
         pace = float(rates[LOGIT]) / self._first_rate
         self._move_nodes(frame, by_nodes, pace)
-        _change_looks(self._looks, frame, pulls, weight, np.float32(pace * self._freedom.looks))
+        _change_looks(self._looks, frame, pulls, weight, np.asarray(pace * self._freedom.looks, np.float32))
         if not self._freedom.still_splats:
             weight[moving:] = 0
         super().descend(drawing, gradients, rates, fading)

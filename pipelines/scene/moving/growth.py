@@ -28,7 +28,7 @@ class Growth:
         return self.rig.posed(self.splats if looks_of is None else self.looking_as_in(looks_of), self.skin, frame)
 
     def set_looks(self, frame: int, colours: Floats, opacities: Floats) -> None:
-        self._looks[frame] = np.float32(np.c_[colours, opacities])
+        self._looks[frame] = np.asarray(np.c_[colours, opacities], np.float32)
 
     def add(self, frame: int, points: Floats, widths: Floats, colours: Floats) -> None:
         new = self.rig.skin(points, frame)

@@ -14,32 +14,28 @@ from ...splats.render import render
 from ..footage.capture import lifted
 from ..footage.flow import sampled
 from ..instant.edges import square
-from .clips import outward, without_holes
+from .clips import outward
 from .growth import OPACITY, Growth
 from .rig import Rig
 from .tracking import Sight, follow, predict, projected
 
 _CLEARANCE = 1.02  # by which what moves is nearer than the background
+_NEAREST = 2.5  # against the subject
 _SOFTNESS = 0.025  # in long sides: nothing lies behind a moving part, so its depth must have no steps
-_STANDING_OUT = 1.08
-_STRAYING = 0.025  # of the depth: how far off the sheet a splat is still shown
+_STRAYING = 0.018  # of the depth: how far off the sheet a splat is still shown
 _NODE_PIXELS, _SPLAT_PIXELS = 8, 0.55
 
 
 def fitted_to(guess: Floats, wanted: Floats, where: Mask) -> Floats:
-    own, other = guess[where][::5], wanted[where][::5]
-    line, weights = np.array([wanted.mean() / guess.mean(), 0]), np.ones(len(own))
-    for _ in range(4 if len(own) > 20 and np.ptp(own) > 0.05 else 0):
-        line = np.polyfit(own, other, 1, w=weights)
-        weights = 1 / (abs(np.polyval(line, own) - other) / wanted.mean() + 0.02) ** 0.5
-    return np.polyval(line, guess).astype(np.float32)
-
-
-def lingering(masks: Mask, behind: Floats) -> Mask:
-    """Where a subject that stays in place never uncovers the background, so that it was taken for it."""
-    reached = without_holes(masks.any(0))
-    around = spread(cv2.erode(behind, square(3)), ~reached)
-    return reached & (behind > _STANDING_OUT * around) if not reached.all() else ~reached
+    """By a gain and an offset. A flat background tells no gain, so that stays near the ratio of the means."""
+    own, other = (each[where][::5] if where.sum() > 100 else each.ravel() for each in (guess, wanted))
+    ratio, weights, gain, offset = other.mean() / (own.mean() + 1e-6), np.ones(len(own)), 1.0, 0.0
+    for _ in range(4):
+        spreads = np.cov(own, other, aweights=weights)
+        gain = np.clip(spreads[0, 1] / (spreads[0, 0] + 1e-9), 0.4 * ratio, 1.5 * ratio)
+        offset = np.average(other - gain * own, weights=weights)
+        weights = 1 / (abs(gain * own + offset - other) / other.mean() + 0.02)
+    return np.asarray(gain * guess + offset, np.float32)
 
 
 def wall_before(behind: Floats) -> Floats:
@@ -52,6 +48,7 @@ def nearness_before(guess: Floats, mask: Mask, behind: Floats) -> Floats:
     """The nearness of what moves, at the scale of the background's, and continued past its outline."""
     height, width = mask.shape
     nearness = np.maximum(fitted_to(resized(guess, width, height), behind, ~mask), wall_before(behind))
+    nearness = np.minimum(nearness, _NEAREST / SUBJECT_DEPTH)
     inner = cv2.erode(mask.view(np.uint8), square(max(width, height) // 160 + 1)) > 0
     return _smooth(nearness, inner if inner.any() else mask)
 
@@ -104,4 +101,6 @@ def _looks(posed: Splats, sight: Sight, mask: Mask, behind: Floats) -> tuple[Flo
     on_it = (depth * sampled(behind, places) < 1) & (
         abs(depth * sampled(np.asarray(sight.nearness), places) - 1) < _STRAYING
     )
-    return sampled(np.float32(sight.pixels), places) / 255, OPACITY * on_it * sampled(np.float32(mask), places)
+    return sampled(np.asarray(sight.pixels, np.float32), places) / 255, OPACITY * on_it * sampled(
+        np.asarray(mask, np.float32), places
+    )

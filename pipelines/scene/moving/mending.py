@@ -27,7 +27,7 @@ def mend(growth: Growth, frame: int, sights: Sequence[Sight], masks: Sequence[Ma
     found = _looked_up(posed.centres, sights, maps)
     denials = ((found[..., 3] < 0.1) & (abs(found[..., :3] - posed.colours).max(2) > _UNLIKE)).sum(0)
     growth.set_looks(frame, posed.colours, posed.opacities * (denials < max(2, _DENIALS * len(sights))))
-    for index in (np.arange(_SEEKERS) * len(sights) // _SEEKERS + frame) % len(sights):
+    for index in ((seeker * len(sights) // _SEEKERS + frame) % len(sights) for seeker in range(_SEEKERS)):
         growth.add(frame, *_new_parts(growth.posed(frame, frame), index, sights, maps))
 
 
@@ -44,7 +44,7 @@ def _new_parts(
     rays = lifted(camera, np.ones(lacking.shape, np.float32))[chosen][lacking[chosen]] - camera.position
     colours, (near, far) = own[chosen][lacking[chosen], :3], np.percentile(projected(posed.centres, camera)[1], (1, 99))
     depths = np.linspace(max(1.3 * near - 0.3 * far, 0.5 * near), 1.3 * far - 0.3 * near, _DEPTHS)
-    points = np.float32(camera.position + depths[:, None, None] * rays)
+    points = np.asarray(camera.position + depths[:, None, None] * rays, np.float32)
     found = _looked_up(points.reshape(-1, 3), sights, maps).reshape(len(sights), *points.shape[:2], 4)
     costs = (np.minimum(abs(found[..., :3] - colours).max(3) / (2 * _UNLIKE), 0.7) + 3 * (1 - found[..., 3])).mean(0)
     best, sure = costs.argmin(0), costs.min(0) < _MOST_COST

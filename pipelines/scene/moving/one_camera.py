@@ -12,6 +12,7 @@ from ....presets.camera_moves import CameraMove
 from ....presets.moving_qualities import MovingQuality
 from ...directors.ordering import move_through
 from ...job import Job
+from ...media.filling import spread
 from ...media.pictures import Picture, resized
 from ...splats.render import render
 from ...splats.training import Schedule
@@ -24,7 +25,7 @@ from ..scene import Scene
 from .clips import Clips, changes, still_error, window, without_holes
 from .deforming import Freedom
 from .fitting import fitted
-from .layer import fitted_to, layer_through_time, lingering, nearness_before
+from .layer import fitted_to, layer_through_time, nearness_before
 from .rig import retimed
 from .steadying import camera_turns, steadied, turned_camera
 from .tracking import Sight
@@ -51,22 +52,18 @@ def from_one_camera(clips: Clips, request: SceneRequest, quality: MovingQuality,
             if not changes(pictures, pictures[reference]).any():
                 raise still_error()
         with job.stage("Depth in time"):
-            guesses = _alike(np.array(guess_depths(pictures, _DEPTH_TOKENS, job, 0, 1)))
-    background = _background(pictures, guesses)
+            guesses = _alike(np.array(guess_depths(list(pictures), _DEPTH_TOKENS, job, 0, 1)))
+    background, masks = _background(pictures, guesses)
     with job.part(0.15, 0.25):
         scene = lift_picture(
             _with_move(request, (len(kept) - 1) / clips.rate), job, Picture(background / np.float32(255))
         )
     job.expect({"Following": 1, "Training in time": 2})
     with job.part(0.25, 1):
-        source, masks = (
-            scene.cameras[0],
-            np.array([_grown(without_holes(each)) for each in changes(pictures, background)]),
-        )
-        part, camera = window(masks.any(0), source)
+        source = scene.cameras[0]
+        part, camera = window(masks.max(0), source)
         with job.stage("Following"):
             behind = render(scene.splats, source)
-            masks |= lingering(masks, behind.nearness)
             nearness = np.array(
                 [nearness_before(*each, behind.nearness)[part] for each in zip(guesses, masks, strict=True)]
             )
@@ -104,13 +101,20 @@ def _alike(guesses: Floats) -> Floats:
     return np.array([fitted_to(each, usual, np.ones(usual.shape, bool)) for each in guesses])
 
 
-def _background(pictures: Bytes, guesses: Floats) -> Bytes:
-    """Each pixel's usual colour in the frames where it is farthest, so that what lingers is not taken for it."""
+def _background(pictures: Bytes, guesses: Floats) -> tuple[Bytes, Mask]:
+    """Each pixel's usual colour in the frames where it is farthest; and for each frame, what stands before that."""
     near = np.array([resized(cv2.dilate(each, square(1)), *pictures.shape[2:0:-1]) for each in guesses])
-    far = near <= np.percentile(near, 8, 0) + _SAME_DEPTH * guesses.mean()
+    farthest, step = np.asarray(np.percentile(near, 8, 0), np.float32), _SAME_DEPTH * guesses.mean()
+    far = near <= farthest + step
     ordered = np.sort(np.where(far[..., None], pictures, np.uint8(255)), 0)
-    return np.take_along_axis(ordered, ((far.sum(0) - 1) // 2)[None, ..., None], 0)[0]
+    background = np.take_along_axis(ordered, ((far.sum(0) - 1) // 2)[None, ..., None], 0)[0]
+    masks = np.array([_grown(without_holes(each), 1) for each in changes(pictures, background)])
+    # A subject that stays in place never uncovers what lies behind its middle.
+    reached = _grown(without_holes(masks.max(0)), max(farthest.shape) // 50)
+    hidden = reached & (farthest > spread(cv2.erode(farthest, square(3)), ~reached) + step) & ~reached.all()
+    background[hidden] = spread(np.asarray(background, np.float32), ~_grown(hidden, 2))[hidden]
+    return background, masks | hidden
 
 
-def _grown(mask: Mask) -> Mask:
-    return cv2.dilate(mask.view(np.uint8), square(1)) > 0
+def _grown(mask: Mask, radius: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), square(radius)) > 0

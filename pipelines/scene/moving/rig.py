@@ -86,7 +86,7 @@ class Rig:
 def retimed(motion: Motion, times: Sequence[float] | Floats) -> Motion:
     """With a frame for each of the times, which count its present frames."""
     before = np.minimum(np.asarray(times).astype(int), motion.frames - 2)
-    shares = np.float32(times - before).reshape(-1, 1, 1)
+    shares = np.asarray(times - before, np.float32).reshape(-1, 1, 1)
     turns, shifts, looks = (
         each[before] * (1 - shares) + each[before + 1] * shares for each in (motion.turns, motion.shifts, motion.looks)
     )
@@ -98,7 +98,7 @@ def splats_at(first_frame: Splats, motion: Motion, time: float) -> Splats:
     """`time` is in frames."""
     now = retimed(motion, [time])
     matrices, looks = (
-        np.float32(Rotation.from_quat(now.turns[0], scalar_first=True).as_matrix()),
+        np.asarray(Rotation.from_quat(now.turns[0], scalar_first=True).as_matrix(), np.float32),
         now.looks[0] / np.float32(255),
     )
     centres = carried(now.centres, now.bones, now.weights, now.nodes, matrices, now.shifts[0])
@@ -145,4 +145,4 @@ def carried(points: Floats, bones: Ints, weights: Floats, nodes: Floats, turns: 
 def _nearest(nodes: Floats, points: Floats, count: int) -> tuple[Floats, Ints]:
     """Where there are too few nodes, the rest are infinitely far."""
     apart, index = KDTree(nodes).query(points, count)
-    return np.float32(np.minimum(apart, 1e6)), np.int32(index % len(nodes))  # type: ignore[return-value]
+    return np.asarray(np.minimum(apart, 1e6), np.float32), np.asarray(index % len(nodes), np.int32)

@@ -50,7 +50,7 @@ def from_several_cameras(
     job.expect({"Following": 1, "Training in time": 4})
     with job.part(_STILL_SHARE, 1):
         with job.stage("Following"):
-            changing = {index: without_holes(changes(each, each[reference]).any(0)) for index, each in pictures.items()}
+            changing = {index: without_holes(changes(each, each[reference]).max(0)) for index, each in pictures.items()}
             still, growth = _followed(moment.splats, used, pictures, changing, reference, quality, request.seed, job)
         with job.stage("Training in time"):
             views = [
@@ -125,7 +125,9 @@ def _moves(splats: Splats, witnesses: list[tuple[Camera, Mask]]) -> Mask:
     """What is merely passed by changes in some cameras. What moves changes in all that face it, hidden or not."""
     facing, changed = np.zeros((2, len(splats)))
     for camera, changing in witnesses:
-        own, _, flags = looked_up(splats.centres, Surface(camera, np.float32(changing), np.float32(changing)))
+        own, _, flags = looked_up(
+            splats.centres, Surface(camera, np.asarray(changing, np.float32), np.asarray(changing, np.float32))
+        )
         facing, changed = facing + (own > 0), changed + flags
     return (changed >= _AGREEMENT * facing) & (changed >= max(2, 0.4 * len(witnesses)))
 

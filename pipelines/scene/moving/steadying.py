@@ -85,6 +85,6 @@ def _turn(starts: Floats, ends: Floats, lens: Camera) -> tuple[Floats, float]:
 
 def _plain_rim(greys: list[Bytes]) -> bool:
     """Before a plain backdrop every corner is on the subject, and tells nothing of the camera."""
-    rim = np.ones(greys[0].shape, bool)
-    rim[len(rim) // 10 : -len(rim) // 10, rim.shape[1] // 10 : -rim.shape[1] // 10] = False
+    rim, (down, across) = np.ones(greys[0].shape, bool), np.array(greys[0].shape) // 10
+    rim[down:-down, across:-across] = False
     return bool(np.percentile([cv2.absdiff(each, greys[0])[rim] for each in greys[1:]], 85) <= 2)

@@ -54,7 +54,7 @@ def follow(
 
 def projected(points: Floats, camera: Camera) -> tuple[Floats, Floats]:
     """Columns and rows, and depths."""
-    matrix = np.float32(projection(camera))
+    matrix = np.asarray(projection(camera), np.float32)
     seen = points @ matrix[:, :3].T + matrix[:, 3]
     depth = np.maximum(seen[:, 2], 1e-3)
     return seen[:, :2] / depth[:, None], depth

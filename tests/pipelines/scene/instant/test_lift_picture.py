@@ -177,3 +177,10 @@ def test_a_pictures_border_is_not_continued(tmp_path):
     scene = lift(tmp_path / "framed.png", job := Job(), camera="pan-right")
     assert job.figures["source_psnr"] > 36
     assert render(scene.splats, scene.cameras[-1]).colours[40:-40, -30:].min(2).max() < 0.7
+
+
+def test_a_blank_backdrop_is_not_taken_for_a_floor(tmp_path):
+    Image.fromarray(np.pad(np.full((300, 300, 3), 252, np.uint8), ((4, 4), (4, 4), (0, 0)))).save(
+        tmp_path / "blank.png"
+    )
+    np.testing.assert_array_equal(lift(tmp_path / "blank.png").cameras[0].world_to_camera, np.eye(4))
