@@ -150,7 +150,7 @@ class _File:
     def material(self, part: Part) -> int:
         material, mapped = key = part.material, part.uvs is not None
         if key not in self._materials:
-            entry = copy.deepcopy(material.entry) | {"name": material.name}
+            entry: dict[str, Any] = copy.deepcopy(material.entry) | {"name": material.name}
             surface = entry.setdefault("pbrMetallicRoughness", {})
             surface |= {"baseColorFactor": list(material.colour), BASE_COLOUR: surface.get(BASE_COLOUR, {})}
             for holder, slot in texture_slots(entry):

@@ -129,6 +129,10 @@ def face_normals(points: Floats, faces: Ints) -> Floats:
     return np.cross(points[faces[:, 1]] - first, points[faces[:, 2]] - first) / 2
 
 
+def area(points: Floats, faces: Ints) -> float:
+    return float(np.linalg.norm(face_normals(points, faces), axis=1).sum())
+
+
 def vertex_normals(points: Floats, faces: Ints) -> Floats:
     normals = face_normals(points, faces).repeat(3, 0)
     sums = np.stack([np.bincount(faces.ravel(), axis, len(points)) for axis in normals.T], 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...contract.arrays import Floats
+from ...contract.errors import InputError
 from ...contract.morph_request import MorphRequest
 from ...contract.results import FRAME_RATE
 from ..export.glb import Clip, Pose, rest_normals
@@ -16,6 +17,7 @@ from .riders import NO_RIDERS, Ride, Riders
 
 _SAMPLES = 24  # a leg's candidates for shape keys, at the least
 _MOST_SAMPLES = 96
+_MOST_VERTICES = 8_000_000  # times legs; at six shape keys a leg, that is over a gigabyte
 _SWAP = 0.05 / FRAME_RATE  # seconds in which one mesh gives way to the next: between frames, yet a keyframe apart
 
 
@@ -25,6 +27,17 @@ class _Moment:
     mesh: Mesh  # whose turn it is
     pose: Pose
     riders: Riders
+
+
+def check_size(meshes: Sequence[Mesh], request: MorphRequest) -> None:
+    """Every shape key holds every vertex, so many large keys make a file that nothing can open."""
+    legs = len(meshes) - (not request.loop)
+    vertices = sum(len(mesh.vertices) for mesh in meshes[: legs if request.chain == "restart" else 1])
+    if vertices * legs > _MOST_VERTICES:
+        raise InputError(
+            f"{vertices:,} vertices through {len(meshes)} keys would make too large a file.",
+            "Decimate the meshes, or make several morphs with fewer keys.",
+        )
 
 
 def bake(
@@ -41,6 +54,7 @@ def bake(
     riders, moments, worst = Riders.of(attached) if attached else NO_RIDERS, [], 0.0
     for number, (leg, passage) in enumerate(job.steps(list(zip(legs, passages, strict=True)))):
         mesh, ride, track = leg.shape.mesh, Ride(riders, leg), [passage(time) for time in times]
+        posed = leg.poser(request.keep_volume)
         watched = np.array([np.r_[points, ride.at(points, ride.probes).vertices] for points in track])
         # A short step to either side of a key that it passes through keeps the velocity there.
         first, last = int(request.loop or number > 0), len(times) - 1 - int(request.loop or number + 1 < len(legs))
@@ -63,7 +77,7 @@ def bake(
             if time == 1 and leg.keys[1] == 0 and leg.fit is None:
                 moments.append(replace(moments[0], seconds=(number + 1) * seconds))
             else:
-                pose = Pose(name, *leg.posed(track[sample], time, request.keep_volume))
+                pose = Pose(name, *posed(track[sample], time))
                 moments.append(_Moment((number + time) * seconds, mesh, pose, riders))
     clip = _clip(moments, attached)
     job.figures |= {"shape_keys": len(clip.poses) - 1, "bake_error_percent": round(100 * worst / diagonal, 3)}

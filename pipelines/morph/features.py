@@ -1,13 +1,13 @@
 """A DINOv2 feature for each proxy point, gathered from every view that shows it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from scipy import sparse
 
-from ...contract.arrays import Floats, Mask
+from ...contract.arrays import Floats, Ints, Mask
 from ..job import Job
 from ..models.dino import Dino
 from ..models.networks import PATCH
@@ -63,6 +63,11 @@ def _spread_to_hidden(proxy: Graph, values: Floats, seen: Mask) -> Floats:
         rows = proxy.laplacian(np.ones(len(proxy.edges)))[~seen]
         values[~seen] = factorised(rows[:, ~seen]).solve(-(rows[:, seen] @ values[seen]))
     return values
+
+
+def updated(own: Features, reached: Features, under: Ints) -> Features:
+    """Half its own, and half those of the key that it has reached, which looks more like the next."""
+    return replace(own, values=unit(own.values + reached.values[under]))
 
 
 def likeness(first: Features, second: Features, rows: Floats, columns: Floats) -> Floats:

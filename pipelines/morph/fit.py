@@ -49,7 +49,9 @@ class Fitter:
         return best
 
     def _starts(self, previous: Fit | None) -> list[Callable[[], Deformation]]:
-        ways = nearest_alike, grown_from_the_middle, *[zoomed_out] * (not self._source.flat)
+        ways = [nearest_alike, grown_from_the_middle]
+        if not self._source.flat:
+            ways += [zoomed_out, partial(grown_from_the_middle, belief=0.3)]
         matcher, nearness = self._matcher, self._matcher.nearness_overall()
         starts = [partial(self._search, partial(way, matcher, nearness)) for way in ways]
         if previous:
@@ -69,7 +71,7 @@ class Fitter:
         """From the pose on the key before, which is mostly nearer than the rest pose."""
         deformation = Deformation(self._skeleton, self._matcher.overall_motion(matches, self._source.proxy.points))
         deformation.take(stance.moved(self._matcher.overall_motion(matches, stance.points)))
-        for stage in self._target.searching[1:]:
+        for stage in self._target.searching[3:]:
             self._run(deformation, stage, None)
         return deformation
 

@@ -34,13 +34,18 @@ def zoomed_out(matcher: Matcher, nearness: Floats) -> Matches:
     return matches
 
 
-def grown_from_the_middle(matcher: Matcher, nearness: Floats) -> Matches:
-    """Matches spread from the trunk along the limbs, so each limb finds the one that grows from the same place."""
+def grown_from_the_middle(matcher: Matcher, nearness: Floats, belief: float = 1.0) -> Matches:
+    """Matches spread from the trunk along the limbs, so each limb finds the one that grows from the same place.
+
+    Features take the forward arm for the forward arm, whichever side it is on; with little `belief` in them, limbs
+    keep their sides.
+    """
     own, other = (_remoteness(each) for each in (matcher.source, matcher.target))
-    matches = nearest_alike(matcher, nearness)
+    alike = belief * SHARPNESS * matcher.likeness
+    matches = matcher.best(alike + nearness)
     for number, (share, width) in enumerate(zip(_CORE_SHARES, np.geomspace(0.25, 0.08, 10), strict=True)):
         inner = np.maximum(own[matches.source], other[matches.target]) < share
-        scores = 0.3 * (SHARPNESS * matcher.likeness + (1 - number / len(_CORE_SHARES)) ** 2 * nearness)
+        scores = 0.3 * (alike + (1 - number / len(_CORE_SHARES)) ** 2 * nearness)
         matches = matcher.best(scores + _agreement(matcher, matches.only(inner | ~inner.any()), width), 0.95)
     return matches
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from ...contract.arrays import Floats
 from ...contract.morph_request import MorphRequest
 from ...presets.morph_qualities import MorphQuality
 from ..job import Job
+from ..media.meshes import area
 from .alignment import brought_to
 from .deformation import Skeleton, Stance
-from .features import Features
+from .features import Features, updated
 from .fit import Fit, Fitter
 from .inbetweens import Inbetweens
 from .matching import Matcher, Samples
@@ -63,6 +64,20 @@ class Leg:
         """The full mesh's vertices and normals, in the result's space."""
         vertices, normals = self.shape.posed(self.stance(points, time).moved(self.placement.inverse), keep_volume)
         return self.placement(vertices), normals @ self.placement.rotation.T
+
+    def poser(self, keep_volume: float) -> Callable[[Floats, float], tuple[Floats, Floats]]:
+        """`posed`, with a mesh's area changing evenly from key to key: joined-up edges fall short where they bend."""
+        if self.shape.flat or len(self.staying.index):
+            return partial(self.posed, keep_volume=keep_volume)
+        faces, ends = self.shape.mesh.faces, enumerate((self.start.points, self.end.points))
+        first, last = (area(self.posed(points, time, keep_volume)[0], faces) ** 0.5 for time, points in ends)
+
+        def posed(points: Floats, time: float) -> tuple[Floats, Floats]:
+            vertices, normals = self.posed(points, time, keep_volume)
+            growth = np.clip(((1 - time) * first + time * last) / area(vertices, faces) ** 0.5 - 1, -0.01, 0.01)
+            return vertices + keep_volume * growth * (vertices - self.shape.proxy.shares @ points), normals
+
+        return posed
 
 
 class Route:
@@ -129,6 +144,9 @@ class Route:
     ) -> tuple[Matcher, Fit]:
         shape, target, request = self._shapes[source], self._shapes[key], self._request
         features = self._features[source], self._features[key]
+        if previous:
+            before = self._shapes[key - 1]
+            features = updated(features[0], self._features[key - 1], before.under(shape, previous.stance)), features[1]
         matcher = Matcher(self._samples[source], self._samples[key], *features, anchors)
 
         def compute() -> dict[str, Any]:

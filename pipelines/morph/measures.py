@@ -9,7 +9,7 @@ import trimesh
 from ...contract.arrays import Floats, Ints
 from ..export.glb import Clip
 from ..job import Job
-from ..media.meshes import face_normals, scattered
+from ..media.meshes import area, scattered
 from .features import Features
 from .legs import Leg, Passage
 from .neighbours import Neighbours
@@ -31,7 +31,7 @@ def report(legs: Sequence[Leg], passages: Sequence[Passage], clip: Clip, job: Jo
         end = times[times < clip.key_times[number + 1] - 1e-9][-1] if swapped else clip.key_times[number + 1]
         own = slice(starts[mesh.parts[0]], starts[mesh.parts[0]] + len(mesh.vertices))
         poses = [clip.at(times[0] + time * (end - times[0]))[own] for time in _TIMES]
-        areas = np.array([np.linalg.norm(face_normals(pose, mesh.faces), axis=1).sum() for pose in poses])
+        areas = np.array([area(pose, mesh.faces) for pose in poses])
         both = (poses[-1], mesh.faces), (leg.target_placement(leg.target.mesh.vertices), leg.target.mesh.faces)
         gaps = np.array([surface_gaps(*both[0], *both[1]), surface_gaps(*both[1], *both[0])]) / legs[0].diagonal
         rows.append([gaps.mean(), gaps.max(), areas.std() / areas.mean(), _geodesic_deviation(leg, passage)])

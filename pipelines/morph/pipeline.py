@@ -11,7 +11,7 @@ from ...presets.morph_qualities import morph_qualities
 from ..export.glb import Clip, write_clip
 from ..job import Job
 from .alignment import share_a_space
-from .bake import bake
+from .bake import bake, check_size
 from .colours import with_later_colours
 from .features import describe
 from .keys import make_shapes, read_attached
@@ -42,6 +42,7 @@ def make_morph(request: MorphRequest, job: Job) -> Morph:
     align = "fit" if (request.align, request.shapes) == ("auto", "hunyuan3d") else request.align  # each fills its box
     with job.stage("Shapes"):
         attached, shapes = read_attached(request.attach, job), make_shapes(request, quality, job)
+        check_size([shape.mesh for shape in shapes], request)
         pinning, kept = Pinning.of(request.pins, shapes), share_a_space(shapes, align)
         job.figures["align"] = "keep" if kept else "fit"
     with job.stage("Features"):

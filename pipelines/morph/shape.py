@@ -8,11 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...contract.arrays import Floats, Mask
+from ...contract.arrays import Floats, Ints, Mask
 from ..export.glb import FrontCamera
 from ..media.meshes import Mesh
 from .deformation import Stance
 from .graph import Graph
+from .neighbours import Neighbours
+from .rotations import turned
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,11 @@ class Shape(ABC):
 
     def nearest(self, point: Floats) -> int:
         return int(np.linalg.norm(self.proxy.points - point, axis=1).argmin())
+
+    def under(self, other: "Shape", stance: Stance) -> Ints:
+        """The point that each of another shape's lies on, in that stance."""
+        lever, normals = 0.03 * self.proxy.size, turned(stance.rotations, other.normals)
+        return Neighbours(np.c_[self.proxy.points, lever * self.normals]).of(np.c_[stance.points, lever * normals])[1]
 
     @property
     def camera(self) -> FrontCamera | None:

@@ -42,8 +42,8 @@ class MeshTarget(Target):
         Stage(3e-5, 0.024, 0, 1, 5, covering=2.5),
     )
     polishing = (
-        Stage(5e-5, 0.02, 0, 1, 10, covering=0.5, leap=True),
-        Stage(5e-5, 0.02, 0, 1, 12, covering=0.15, leap=True),
+        Stage(5e-5, 0.02, 0, 1, 10, covering=1, leap=True),
+        Stage(5e-5, 0.02, 0, 1, 12, covering=0.25, leap=True),
     )
 
     def __init__(self, samples: Samples, source: MeshShape, target: MeshShape) -> None:

@@ -17,7 +17,7 @@ def snapped(colours: Floats, belief: Floats, patch: float) -> Floats:
 
     Each colour is judged by where it occurs nearby. Unlike a graph cut, that puts no price on a long outline.
     """
-    lab = cv2.cvtColor(cv2.GaussianBlur(colours, (0, 0), 0.7), cv2.COLOR_RGB2Lab) * np.float32([0.6, 1, 1])
+    lab = cv2.cvtColor(cv2.GaussianBlur(colours, (0, 0), 0.7), cv2.COLOR_RGB2Lab) * np.array([0.6, 1, 1], np.float32)
     shades, subject = _shades(lab), (belief > 0).astype(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(patch) + 1,) * 2)
     hull = np.array(ndimage.binary_fill_holes(cv2.morphologyEx(subject, cv2.MORPH_CLOSE, disc)), np.uint8)

@@ -13,7 +13,7 @@ from ....contract.errors import InputError
 from ....presets.morph_qualities import MorphQuality
 from ...export.glb import FrontCamera
 from ...media.filling import spread
-from ...media.meshes import BASE_COLOUR, Material, Mesh, Part, face_normals, vertex_normals
+from ...media.meshes import BASE_COLOUR, Material, Mesh, Part, area, face_normals, vertex_normals
 from ...media.triangles import rasterise
 from ...models.networks import PATCH
 from ..deformation import Stance
@@ -59,8 +59,8 @@ class PictureShape(Shape):
         middles = scale * self.middles + stance.depths
         heights = scale * self.heights * (np.exp(2 * growth) * rest / now).clip(0.6, 1.6) ** (keep_volume / 2)
         trials = np.array([0.6, 0.8, 1.0, 1.25, 1.6])
-        surfaces = [self._surface(_both_sides(points, middles, heights * trial)) for trial in trials]
-        heights *= np.interp(scale**2 * self._surface(self.mesh.vertices), surfaces, trials) ** keep_volume
+        surfaces = [area(_both_sides(points, middles, heights * trial), self.mesh.faces) for trial in trials]
+        heights *= np.interp(scale**2 * area(self.mesh.vertices, self.mesh.faces), surfaces, trials) ** keep_volume
         vertices = _both_sides(points, middles, heights)
         return vertices, _normals(vertices, self.mesh.faces, self.rim)
 
@@ -75,9 +75,6 @@ class PictureShape(Shape):
             facing = side * normals[:, 2] >= 0
             colours[facing] = sampled(spread(seen, raster.covered), pixels[facing])
         return colours
-
-    def _surface(self, vertices: Floats) -> float:
-        return float(np.linalg.norm(face_normals(vertices, self.mesh.faces), axis=1).sum())
 
     def relief_at(self, points: Floats) -> Floats:
         return sampled(self.relief, self.cutout.working.window.to_pixels(points))

@@ -12,7 +12,6 @@ from ..target import Stage, Target
 from .inflate import PictureShape
 from .sheets import outlines, sampled
 
-_FLOW = 1.0  # its strength
 _FLOW_REACH = 0.05  # flow is trusted once the fit looks no further than this
 
 
@@ -107,7 +106,7 @@ class PictureTarget(Target):
         weights = (
             trust(shift + sampled(backward, pixels + shift), 1.0) * trust(difference, 0.08) * on_top * source.shown
         )
-        return Pulls(np.arange(len(points)), window.to_world(pixels + shift), _FLOW * weights * source.proxy.shares)
+        return Pulls(np.arange(len(points)), window.to_world(pixels + shift), weights * source.proxy.shares)
 
 
 def _grey(colours: Floats, mask: Mask) -> Bytes:

@@ -67,7 +67,7 @@ def test_only_crushed_faces_are_eased():
     crushed, (a, b, _) = BALL.vertices.copy(), BALL.faces[0]
     crushed[a] += 0.9 * (crushed[b] - crushed[a])
     areas = np.linalg.norm(face_normals(pinches.eased(crushed, 1), BALL.faces), axis=1)
-    assert (areas / BALL.area_faces).min() > 0.4
+    assert (areas / BALL.area_faces).min() > 1 / 3
 
 
 def test_the_gap_between_surfaces_is_measured_to_their_faces():

@@ -4,6 +4,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from splatween.contract.errors import InputError
+from splatween.pipelines.morph import bake
 from tests.pipelines.morph.puppets import bent, morphed, saved, worm
 
 REST = worm().vertices
@@ -114,6 +115,12 @@ def test_pins_turn_a_shape_that_gives_no_clue(tmp_path):
 def test_a_pin_off_the_subject_is_refused(keys):
     with pytest.raises(InputError, match="Pin 1 misses"):
         morphed(keys, pins=[{"at": [0, 5, 0]}])
+
+
+def test_a_morph_too_large_to_open_is_refused_before_it_is_fitted(keys, monkeypatch):
+    monkeypatch.setattr(bake, "_MOST_VERTICES", 2 * len(REST))
+    with pytest.raises(InputError, match="too large a file"):
+        morphed(keys, loop=True, chain="restart")
 
 
 def test_a_loop_passes_smoothly_through_every_key(tmp_path):
