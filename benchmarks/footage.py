@@ -101,7 +101,8 @@ def colmap_figures(pictures: list[np.ndarray], folder: Path) -> dict[str, float]
 
 
 def measure(path: Path, qualities: list[str], folder: Path) -> None:
-    source, options, cameras = *((path / "images", PHOTOS) if path.is_dir() else (path, ORBIT)), []
+    source, options = (path / "images", PHOTOS) if path.is_dir() else (path, ORBIT)
+    cameras: list[Camera] = []
     for quality in qualities:
         figures = run_job(source, options | {"quality": quality}, folder) | view_figures(source, folder / "result")
         cameras = [each for each in read_cameras(folder / "result" / CAMERAS) if each.role in ("train", "held-out")]

@@ -29,7 +29,7 @@ def display_pixels(frame: Any, size: tuple[int, int], converter: VideoReformatte
         return coded
     light = _light_of_codes(frame.color_trc)[coded]
     if frame.color_trc == ColorTrc.ARIB_STD_B67:
-        light *= _HLG_PEAK / _WHITE * (light @ np.float32([0.2627, 0.6780, 0.0593]))[..., None] ** 0.2
+        light *= _HLG_PEAK / _WHITE * (light @ np.array([0.2627, 0.6780, 0.0593], np.float32))[..., None] ** 0.2
     light = np.maximum(cv2.transform(light, np.array(_TO_SRGB.get(frame.color_primaries, np.eye(3)))), 0)
     if frame.color_trc in _HIGH_RANGES:
         excess = np.maximum(light - _KNEE, 0)

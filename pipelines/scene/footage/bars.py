@@ -14,7 +14,7 @@ _RINGING = 1  # pixels beside a bar that compression darkens
 def bar_shares(frames: Sequence[Frame]) -> tuple[float, float]:
     """How much of the height, and of the width, is a bar on both sides in every frame."""
     lit = np.any([frame.pixels.max(2) > _BLACK for frame in frames[:: len(frames) // 24 + 1]], 0)
-    bars = [(int((line | line[::-1]).argmax()), len(line)) for line in (lit.any(1), lit.any(0))]
+    bars = [(int(np.logical_or(line, line[::-1]).argmax()), len(line)) for line in (lit.any(1), lit.any(0))]
     rows, columns = (min((bar + _RINGING) / side, _WIDEST) if bar else 0 for bar, side in bars)
     return rows, columns
 

@@ -70,7 +70,7 @@ def _in_company(ours: Floats, theirs: Floats) -> Mask:
     count = min(_NEIGHBOURS, len(ours) // 5)
     if count < _COMPANIONS:
         return np.zeros(len(ours), bool)
-    here, there = (KDTree(places).query(places, range(2, count + 2))[1] for places in (ours, theirs))
+    here, there = (np.array(KDTree(places).query(places, count + 1)[1])[:, 1:] for places in (ours, theirs))
     return (here[:, :, None] == there[:, None]).sum((1, 2)) >= _COMPANIONS
 
 

@@ -19,7 +19,7 @@ from .seeding import round_splats
 from .surfaces import Surface, looked_up
 
 _SWING = 15  # degrees
-_SEEN, _GUESSED = 0.4, 0.8  # confidence in what the frame shows, and in the background behind it
+_SEEN, _GUESSED = 0.7, 0.8  # confidence in what the frame shows, and in the background behind it
 _TRUST = 1.5
 _BEHIND = 1.5  # times the depth of a thing: where its background starts
 _RIM = 0.012  # of the long side: over an outline, the top of the thing itself comes into view

@@ -24,7 +24,7 @@ def room_around(views: Sequence[Posed], path: Sequence[Camera], solid: Floats) -
     closest = KDTree([_place(view.camera) for view in views]).query([_place(stop) for stop in stops])[1]
     subjects, nearest = 1 / np.array([np.percentile(view.landmarks[:, 2], (75, 97)) for view in views])[closest].T
     eyes = [swung(stop, depth, swing) for swing in SWINGS for stop, depth in zip(stops, subjects, strict=True)]
-    clearances = KDTree(solid).query([eye.position for eye in eyes], [_STRAY_POINTS])[0][:, 0]
+    clearances = KDTree(solid).query([eye.position for eye in eyes], _STRAY_POINTS)[0][:, -1]
     radii = np.minimum(_RADIUS * np.tile(nearest, len(SWINGS)), 0.8 * clearances)
     return Room(eyes, radii, np.r_[_DEPTH * nearest, radii[len(stops) :] * _DEPTH / _RADIUS])
 

@@ -5,7 +5,7 @@ already placed.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pycolmap
@@ -124,7 +124,7 @@ def panning_focal(frames: Sequence[Frame], matches: dict[tuple[int, int], Floats
         return max(focal * _turn(ours / focal, theirs / focal)[0] for ours, theirs in pairs[:_MOST_PAIRS])
 
     # The slight pull settles photos that do not turn at all, and so fit any lens.
-    found = minimize_scalar(lambda focal: parallax(focal) + 1e-5 * abs(focal - PHOTO_FOCAL), bounds=_FOCALS)
+    found: Any = minimize_scalar(lambda focal: parallax(focal) + 1e-5 * abs(focal - PHOTO_FOCAL), bounds=_FOCALS)
     return float(found.x) if parallax(found.x) < _LEAST_PARALLAX else None
 
 

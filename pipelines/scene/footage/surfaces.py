@@ -92,7 +92,7 @@ def _shared_landmarks(views: Sequence[Posed]) -> list[Floats]:
     ]
     points = [each / np.linalg.norm(each, axis=1, keepdims=True) for each in points]
     tree = KDTree(np.concatenate(points))
-    return [view.landmarks[tree.query(own, [2])[0][:, 0] < 1e-6] for view, own in zip(views, points, strict=True)]
+    return [view.landmarks[tree.query(own, 2)[0][:, 1] < 1e-6] for view, own in zip(views, points, strict=True)]
 
 
 def _with_landmarks(raw: Surface, agreement: Floats, landmarks: Floats) -> tuple[Surface, Floats]:

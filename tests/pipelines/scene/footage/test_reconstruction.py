@@ -167,3 +167,12 @@ def test_black_bars_stay_out_of_the_scene(tmp_path):
     assert psnr(scene.splats, replace(cameras[6], height=76, cy=38), truth[6]) > 25
     assert (scene.splats.colours.max(1) < 0.05).mean() < 0.005
     assert not job.warnings
+
+
+def test_high_quality_adds_the_prior_the_harmonics_and_the_perceptual_term(tmp_path):
+    truth, job = studio.poses(9, orbit_right=20), Job()
+    video = studio.save_video(tmp_path / "clip.mp4", studio.filmed(9, orbit_right=20))
+    scene = reconstructed(video, job, quality="high", hold_out=8)
+    assert scene.splats.harmonics.shape[1] == 15
+    assert set(job.models) == {"features", "builtin-depth"}
+    assert psnr(scene.splats, in_role(scene.cameras, "held-out")[0], truth[4]) > 25
