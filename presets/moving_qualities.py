@@ -11,6 +11,7 @@ class MovingQuality:
     name: str
     size: int  # the most pixels along the long side
     frames: int  # the most that are taken from a video
+    splats: int  # the budget
     nodes: int
     steps: int  # of training, for several cameras
     turns: int  # steps for each frame of one video

@@ -46,8 +46,12 @@ def shape_relief(
         nearness = straightened(planed(nearness.astype(np.float32), colours, estimate.ground), colours)
     limit = max(_NEAREST * strength, _NEAREST) + 0.7
     nearness = np.maximum(limit - _softly_positive(limit - nearness, 0.1), FARTHEST).astype(np.float32)
-    blank = np.percentile(abs(colours - np.median(colours[::4, ::4], (0, 1)))[::4, ::4].max(2), 80) < _BLANK
-    plane = None if blank else _ground_plane(nearness, (estimate.ground > 0.7) & solid, lens)
+    blank = np.percentile(abs(colours - np.median(colours[::4, ::4], (0, 1)))[::4, ::4].max(2), 60) < _BLANK
+    plane = (
+        None
+        if blank and estimate.ground.mean() > 0.6
+        else _ground_plane(nearness, (estimate.ground > 0.7) & solid, lens)
+    )
     if plane is None:
         return Relief(nearness, estimate.ground, np.eye(4))
     flat = nearness if exact else _flattened(nearness, estimate.ground, plane, lens)

@@ -13,7 +13,7 @@ from ....contract.errors import InputError
 from ...job import Job
 from ...media.video import Footage
 
-_LEAST_CHANGE, _NOISES = 10, 4  # in levels of 255, and in multiples of the usual change
+_NOISES, _CHANGES = 4, (10, 24)  # a change counts from this multiple of the usual one, within these levels of 255
 _LEAST_WINDOW = 64  # pixels
 
 
@@ -58,7 +58,7 @@ def read_clips(sources: Sequence[Footage], names: Sequence[str], size: int, fram
 def changes(pictures: Bytes, reference: Bytes) -> Mask:
     """(frames, height, width): where each frame differs from the reference by more than its noise, without gaps."""
     apart = np.array([cv2.GaussianBlur(cv2.absdiff(each, reference).max(2), (0, 0), 1) for each in pictures])
-    threshold = max(_LEAST_CHANGE, _NOISES * float(np.percentile(apart[:, ::4, ::4], 35)))
+    threshold = np.clip(_NOISES * np.percentile(apart[:, ::4, ::4], 35), *_CHANGES)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (max(apart.shape[1:]) // 120 * 2 + 3,) * 2)
     return np.array([cv2.morphologyEx((each > threshold).view(np.uint8), cv2.MORPH_CLOSE, disc) for each in apart]) > 0
 

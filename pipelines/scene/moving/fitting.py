@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ....contract.motion import Motion
+from ....contract.scene_request import SceneRequest
 from ....contract.splats import CONSTANT_HARMONIC, Splats
 from ...job import Job
 from ...splats.training import Schedule, train
@@ -16,6 +17,11 @@ from .growth import Growth
 from .rig import quaternions, splats_at
 
 _LEAST_SHOWN = 0.02  # opacity, in the frame where a splat is strongest
+
+
+def still_budget(request: SceneRequest) -> int:
+    """For the scene that the motion starts from; 0 where the artist set none."""
+    return request.splats and max(request.splats // 2, 5000)
 
 
 def fitted(

@@ -10,11 +10,14 @@ from ..footage.seeding import round_splats
 from .rig import Rig, Skin
 
 OPACITY = 0.9  # at birth
+_LEAST_SPARE, _MOST_LOOKS = 1000, 30_000_000  # the last counts splats times frames
+_GOLDEN = 0.6180339887  # its multiples spread evenly, and fall into no rows
 
 
 class Growth:
-    def __init__(self, rig: Rig, moving: Splats, reference: int) -> None:
-        """`moving` are the splats of the reference frame."""
+    def __init__(self, rig: Rig, moving: Splats, reference: int, spare: int) -> None:
+        """`moving` are the splats of the reference frame, and `spare` is how many more may be born."""
+        self._spare = int(np.clip(spare, _LEAST_SPARE, _MOST_LOOKS // len(rig.shifts)))
         self.rig, self.splats = rig, replace(moving, harmonics=moving.harmonics[:, :0])
         self.skin = rig.skin(moving.centres, reference)
         self._looks = {reference: np.c_[moving.colours, moving.opacities]}
@@ -31,6 +34,12 @@ class Growth:
         self._looks[frame] = np.asarray(np.c_[colours, opacities], np.float32)
 
     def add(self, frame: int, points: Floats, widths: Floats, colours: Floats) -> None:
+        """Past this frame's share of the budget, fewer and wider splats are born."""
+        share = 3 / (len(self.rig.shifts) - len(self._looks) + 3) if len(self.splats) else 0.5
+        if (count := int(share * self._spare)) < len(points):
+            kept = (np.arange(count) * _GOLDEN % 1 * len(points)).astype(int)
+            points, widths, colours = points[kept], widths[kept] * (len(points) / max(count, 1)) ** 0.5, colours[kept]
+        self._spare -= len(points)
         new = self.rig.skin(points, frame)
         born = round_splats(self.rig.at_rest(points, new, frame), widths, colours, OPACITY)
         self._looks[frame] = np.r_[self._padded(frame), np.c_[born.colours, born.opacities]]

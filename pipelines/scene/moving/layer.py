@@ -71,7 +71,7 @@ def layer_through_time(
     )
     places = [lifted(camera, nearness[frame])[masks[frame]] for frame in {reference, int(masks.sum((1, 2)).argmax())}]
     rig = Rig.among(np.concatenate(places), _NODE_PIXELS * SUBJECT_DEPTH / camera.fx, quality.nodes, len(sights))
-    wall, growth = wall_before(behind), Growth(rig, still[:0], reference)
+    wall, growth = wall_before(behind), Growth(rig, still[:0], reference, quality.splats - len(still))
     for frame, last, known in job.steps([(reference, reference, False), *outward(reference, len(sights))]):
         sight, sheet, bare = sights[frame], np.maximum(nearness[frame], wall), masks[frame]
         if frame != reference:

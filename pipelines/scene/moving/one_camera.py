@@ -2,29 +2,27 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from ....contract.arrays import Bytes, Floats, Mask
+from ....contract.arrays import Floats
 from ....contract.errors import InputError
 from ....contract.scene_request import SceneRequest
 from ....presets.camera_moves import CameraMove
 from ....presets.moving_qualities import MovingQuality
 from ...directors.ordering import move_through
 from ...job import Job
-from ...media.filling import spread
-from ...media.pictures import Picture, resized
+from ...media.pictures import Picture
 from ...splats.render import render
 from ...splats.training import Schedule
 from ...splats.views import View
 from ..footage.prior import guess_depths
-from ..instant.edges import square
 from ..instant.layer import centred_lens
 from ..instant.pipeline import focal_of, lift_picture
 from ..scene import Scene
-from .clips import Clips, changes, still_error, window, without_holes
+from .background import background_of
+from .clips import Clips, changes, still_error, window
 from .deforming import Freedom
-from .fitting import fitted
+from .fitting import fitted, still_budget
 from .layer import fitted_to, layer_through_time, nearness_before
 from .rig import retimed
 from .steadying import camera_turns, steadied, turned_camera
@@ -32,7 +30,6 @@ from .tracking import Sight
 
 _SWAY = -12  # degrees
 _DEPTH_TOKENS = 450
-_SAME_DEPTH = 0.12  # of the mean nearness
 _FREEDOM = Freedom(node_pixels=0.15, looks=0.03, still_splats=False)
 _SCHEDULE = Schedule(0, centre_pixels=0.05, scale_rate=0.004, rotation_rate=0.002, logit_rate=0.005, colour_rate=0.002)
 
@@ -53,7 +50,9 @@ def from_one_camera(clips: Clips, request: SceneRequest, quality: MovingQuality,
                 raise still_error()
         with job.stage("Depth in time"):
             guesses = _alike(np.array(guess_depths(list(pictures), _DEPTH_TOKENS, job, 0, 1)))
-    background, masks = _background(pictures, guesses)
+    background, masks = background_of(pictures, guesses)
+    if not masks.any():
+        raise still_error()
     with job.part(0.15, 0.25):
         scene = lift_picture(
             _with_move(request, (len(kept) - 1) / clips.rate), job, Picture(background / np.float32(255))
@@ -92,29 +91,10 @@ def _with_move(request: SceneRequest, seconds: float) -> SceneRequest:
         angles = _SWAY * np.sin(np.linspace(0, 2 * np.pi, 49))
         sway = move_through(np.array([CameraMove("sway", orbit_right=angle).poses(2)[1] for angle in angles]))
         request = replace(request, camera_path=sway.path)
-    return replace(request, duration=request.duration or float(np.clip(seconds, 2, 60)))
+    return replace(request, splats=still_budget(request), duration=request.duration or float(np.clip(seconds, 2, 60)))
 
 
 def _alike(guesses: Floats) -> Floats:
     """Each frame's depth is guessed at a scale of its own."""
     usual = np.median(guesses, 0)
     return np.array([fitted_to(each, usual, np.ones(usual.shape, bool)) for each in guesses])
-
-
-def _background(pictures: Bytes, guesses: Floats) -> tuple[Bytes, Mask]:
-    """Each pixel's usual colour in the frames where it is farthest; and for each frame, what stands before that."""
-    near = np.array([resized(cv2.dilate(each, square(1)), *pictures.shape[2:0:-1]) for each in guesses])
-    farthest, step = np.asarray(np.percentile(near, 8, 0), np.float32), _SAME_DEPTH * guesses.mean()
-    far = near <= farthest + step
-    ordered = np.sort(np.where(far[..., None], pictures, np.uint8(255)), 0)
-    background = np.take_along_axis(ordered, ((far.sum(0) - 1) // 2)[None, ..., None], 0)[0]
-    masks = np.array([_grown(without_holes(each), 1) for each in changes(pictures, background)])
-    # A subject that stays in place never uncovers what lies behind its middle.
-    reached = _grown(without_holes(masks.max(0)), max(farthest.shape) // 50)
-    hidden = reached & (farthest > spread(cv2.erode(farthest, square(3)), ~reached) + step) & ~reached.all()
-    background[hidden] = spread(np.asarray(background, np.float32), ~_grown(hidden, 2))[hidden]
-    return background, masks | hidden
-
-
-def _grown(mask: Mask, radius: int) -> Mask:
-    return cv2.dilate(mask.view(np.uint8), square(radius)) > 0

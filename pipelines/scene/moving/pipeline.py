@@ -18,7 +18,9 @@ _MOST_PIXELS = 400_000_000  # of all frames of all cameras
 
 def quality_of(request: SceneRequest) -> MovingQuality:
     quality = moving_qualities()[request.quality]
-    return replace(quality, size=request.size or quality.size, frames=request.frames or quality.frames)
+    return replace(
+        quality, **{name: getattr(request, name) or getattr(quality, name) for name in ("size", "frames", "splats")}
+    )
 
 
 def animate(request: SceneRequest, job: Job) -> Scene:

@@ -23,7 +23,7 @@ from ..footage.surfaces import Surface, looked_up
 from ..scene import Scene
 from .clips import Clips, changes, outward, still_error, window, without_holes
 from .deforming import Freedom
-from .fitting import fitted
+from .fitting import fitted, still_budget
 from .growth import Growth
 from .mending import mend
 from .rig import Rig
@@ -80,7 +80,7 @@ def _moment(
             "size": quality.size,
         }
         earlier = list(job.warnings)
-        scene = reconstruct(replace(request, inputs=(folder,), **still), job)
+        scene = reconstruct(replace(request, inputs=(folder,), splats=still_budget(request), **still), job)
     cameras = {int(Path(each.file).stem): each for each in scene.cameras if each.role != "source" and each.file}
     job.warnings[:] = earlier + [text for text in job.warnings[len(earlier) :] if ".png" not in text]
     if not cameras:
@@ -108,7 +108,7 @@ def _followed(
     still, moving, random = splats[~moves], splats[moves], np.random.default_rng(seed)
     solid = moving.centres[moving.opacities >= np.median(moving.opacities)]
     rig = Rig.among(solid, _NODE_PIXELS * SUBJECT_DEPTH / cameras[first].fx, quality.nodes, len(pictures[first]))
-    growth = Growth(rig, moving, reference)
+    growth = Growth(rig, moving, reference, quality.splats - len(splats))
     sights, masks = zip(
         *(_watch(still, moving, cameras[at], pictures[at], changing[at], reference) for at in cameras), strict=True
     )

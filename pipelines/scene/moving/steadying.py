@@ -20,11 +20,11 @@ _MOST_SHAKE = 0.08  # in long sides
 def camera_turns(pictures: Bytes, reference: int, lens: Camera) -> Floats:
     """(frames, 3, 3), from the reference frame's axes to each frame's."""
     greys, turns = (
-        [cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in pictures],
+        list(map(_detail, pictures)),
         np.tile(np.eye(3), (len(pictures), 1, 1)),
     )
     corners = cv2.goodFeaturesToTrack(greys[reference], 600, 0.003, max(lens.width, lens.height) / 40)
-    if corners is None:
+    if corners is None or _steady_rim(pictures):
         return turns
     starts, shares = corners.reshape(-1, 2), []
     for frame, last, _ in outward(reference, len(pictures)):
@@ -38,12 +38,12 @@ def camera_turns(pictures: Bytes, reference: int, lens: Camera) -> Floats:
         turns[frame], share = _turn(starts, ends, lens)
         shares.append(share)
     shake = Rotation.from_matrix(turns).magnitude().max() * lens.fx / max(lens.width, lens.height)
-    if shake > _MOST_SHAKE or (np.percentile(shares, 20) < _LEAST_STEADY and not _plain_rim(greys)):
+    if shake > _MOST_SHAKE or np.percentile(shares, 20) < _LEAST_STEADY:
         raise InputError(
-            "The camera moves, and a 4D scene from one video needs one that is still or nearly so.",
+            "The camera moves or cuts away, and a 4D scene from one video needs one that is still or nearly so.",
             "Turn Animate off for a still scene, or give videos from several fixed cameras.",
         )
-    return np.tile(np.eye(3), (len(pictures), 1, 1)) if _plain_rim(greys) else turns
+    return turns
 
 
 def steadied(pictures: Bytes, turns: Floats, lens: Camera) -> Bytes:
@@ -67,6 +67,12 @@ def turned_camera(camera: Camera, turn: Floats, frame: int, trained: bool) -> Ca
     )
 
 
+def _detail(pixels: Bytes) -> Bytes:
+    """The same at any exposure."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) + np.float32(4)
+    return (128 * grey / cv2.GaussianBlur(grey, (0, 0), 8)).clip(0, 255).astype(np.uint8)
+
+
 def _warp(turn: Floats, lens: Camera) -> Floats:
     return calibration(lens) @ turn @ np.linalg.inv(calibration(lens))
 
@@ -83,8 +89,8 @@ def _turn(starts: Floats, ends: Floats, lens: Camera) -> tuple[Floats, float]:
     return turn, float(np.mean(misses < _LOOSE))
 
 
-def _plain_rim(greys: list[Bytes]) -> bool:
+def _steady_rim(pictures: Bytes) -> bool:
     """Before a plain backdrop every corner is on the subject, and tells nothing of the camera."""
-    rim, (down, across) = np.ones(greys[0].shape, bool), np.array(greys[0].shape) // 10
+    rim, (down, across) = np.ones(pictures.shape[1:3], bool), np.array(pictures.shape[1:3]) // 10
     rim[down:-down, across:-across] = False
-    return bool(np.percentile([cv2.absdiff(each, greys[0])[rim] for each in greys[1:]], 85) <= 2)
+    return bool(np.percentile([cv2.absdiff(each, pictures[0])[rim] for each in pictures[1:]], 85) <= 2)

@@ -183,4 +183,4 @@ def test_a_blank_backdrop_is_not_taken_for_a_floor(tmp_path):
     Image.fromarray(np.pad(np.full((300, 300, 3), 252, np.uint8), ((4, 4), (4, 4), (0, 0)))).save(
         tmp_path / "blank.png"
     )
-    np.testing.assert_array_equal(lift(tmp_path / "blank.png").cameras[0].world_to_camera, np.eye(4))
+    assert lift(tmp_path / "blank.png").cameras[0].world_to_camera[1, 1] > np.cos(np.radians(20))

@@ -104,3 +104,18 @@ def test_videos_that_cannot_be_used_are_refused_for_their_cause(animate, tmp_pat
     for words, videos in cases.items():
         with pytest.raises(InputError, match=words):
             animate(*videos)
+
+
+def test_a_video_in_which_everything_changes_keeps_to_the_budget(animate):
+    random, yard = np.random.default_rng(0), studio.traced(FRONT)[0]
+    splats, motion, _ = animate([np.uint8(yard * random.uniform(0.4, 1)) for _ in range(5)], splats=20_000)
+    assert len(splats) <= 20_000 and len(motion.centres) > 4000
+
+
+def test_a_subject_that_stays_before_a_plain_backdrop_leaves_no_ghost_in_it(animate):
+    views = [rolling.traced(FRONT, 3 + 0.3 * time) for time in range(5)]
+    splats, motion, cameras = animate([np.where(ball[..., None], picture, np.uint8(240)) for picture, ball in views])
+    assert render(splats[len(motion.centres) :], cameras[0]).colours.min() > 0.9
+    assert red(render(splats, cameras[0]).colours).sum() == pytest.approx(
+        red(views[0][0] / 255)[views[0][1]].sum(), rel=0.1
+    )
