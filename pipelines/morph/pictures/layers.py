@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from ....contract.arrays import Floats, Ints, Mask
 from ...media.filling import spread
@@ -82,8 +81,8 @@ def _parted(crop: Crop, folded: Folded, limb: Limb) -> tuple[Layer, Mask] | None
         region |= _rounded(_grown(marks & _grown(own, 3 * _DOUBT), _DOUBT))
     shown = _snapped(crop, region) if limb.in_front else ~_snapped(crop, ~nearer) & _grown(region, _DOUBT)
     shown = np.where(around_joint, region & (limb.in_front | joint | ~rest), shown)  # no edge marks a joint
-    if limb.in_front:  # markings on it must not notch or pierce it
-        shown |= np.array(ndimage.binary_fill_holes(~_grown(~_grown(shown, _DOUBT), _DOUBT))) & ~around_joint
+    if limb.in_front:  # markings on it must not notch its outline
+        shown |= ~_grown(~_grown(shown, _DOUBT), _DOUBT) & region
     extent = _rounded(shown if limb.in_front else shown | own) & _grown(crop.mask, 1)
     extent = _piece_at(extent, (joint if joint.any() else own) & crop.mask)
     free = extent & ~(joint | (nearer & around_joint & ~own))
