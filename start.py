@@ -11,6 +11,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -32,12 +33,14 @@ def set_up(folder: Path, packages: list[str], pins: Path | None, python: str = s
 
 
 def set_up_tests() -> str:
-    for blender, version in BLENDERS.items():
-        if python := find_python(version):
-            set_up(ROOT / ".venvs" / f"bpy-{blender}", [f"bpy=={blender}.*", "pytest"], None, python)
-        else:
-            print(f"There is no Python {version}, so the tests in Blender {blender} will be skipped.")
-    return set_up(ROOT / ".venv", ["--editable", f"{ROOT}[dev]"], PINS)
+    with ThreadPoolExecutor(1) as pool:
+        backend = pool.submit(set_up, ROOT / ".venv", ["--editable", f"{ROOT}[dev]"], PINS)
+        for blender, version in BLENDERS.items():
+            if python := find_python(version):
+                set_up(ROOT / ".venvs" / f"bpy-{blender}", [f"bpy=={blender}.*", "pytest"], None, python)
+            else:
+                print(f"There is no Python {version}, so the tests in Blender {blender} will be skipped.")
+        return backend.result()
 
 
 def find_python(version: str) -> str | None:
@@ -63,7 +66,7 @@ def main(command: str = "examples", *arguments: str) -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         raise SystemExit("Splatween needs Python 3.11 or later.")
     if command == "test":
-        run(set_up_tests(), "-m", "pytest", *arguments)
+        run(set_up_tests(), "-m", "pytest", "--numprocesses", "2", "--dist", "loadfile", *arguments)
     elif command == "set-up":
         set_up_tests()
     elif command == "examples":

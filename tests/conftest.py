@@ -13,6 +13,7 @@ Job().weights("features")
 """
 subprocess.run([sys.executable, "-c", _FETCH], check=True)
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}  # two processes of tests share the cores
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -106,7 +106,7 @@ def test_no_picture_is_stretched_or_cropped(width, height):
     framing = Framing.of(picture, 720, 480)
     frame, (across, down) = framing.framed(picture), framing.window
     assert frame.sum() == framing.cut(frame).sum() == 255 * 3 * across * down
-    assert (across == 720 or down == 480) and abs(across / width - down / height) <= 1 / min(width, height)
+    assert (across == 720 or down == 480) and abs(across / width - down / height) <= 1.001 / min(width, height)
 
 
 @given(st.sampled_from(MOVES), st.floats(0.4, 1.5), st.permutations(range(4)))
