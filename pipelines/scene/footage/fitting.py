@@ -38,9 +38,7 @@ def fit_scene(layout: Layout, quality: FootageQuality, seed: int, job: Job) -> T
             splats = Splats.joined([splats, patches(splats, layout.path, witnesses, layout.room, spare, job.advance)])
             # Training moves the cameras, so those that were held out must follow.
             unseen = [View(view.camera, view.pixels, view.valid) for view in held]
-            located = locate(
-                splats, unseen, min(quality.steps // 60, _LOCATING_STEPS), schedule.pose_pixels, job.advance
-            )
+            located = locate(splats, unseen, _LOCATING_STEPS, schedule.pose_pixels, job.advance)
     return Trained(splats, [(refined if view.camera.role == "train" else located).pop(0) for view in layout.views])
 
 
