@@ -2,5 +2,6 @@
 
 import os
 
-# numpy's and scipy's own threads spin between calls, on the cores that the kernels need.
+# numpy's, scipy's and torch's own threads spin between calls, on the cores that the kernels need.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
