@@ -38,7 +38,7 @@ def solve_photos(frames: Sequence[Frame], focal: float | None, seed: int, job: J
         }
         if turning := panning_focal(frames, places):
             return extended(None, frames, places, focal or turning, seed, job)
-        solution = _mapped(frames, features, matches, focal, seed, job)
+        solution = mapped(frames, features, matches, focal, seed, job)
         if solution is not None and len(solution.numbers) == len(frames):
             return solution
     if solution is not None and len(solution.numbers) >= FEW:
@@ -46,7 +46,7 @@ def solve_photos(frames: Sequence[Frame], focal: float | None, seed: int, job: J
     return extended(solution, frames, places, focal, seed, job)
 
 
-def _mapped(
+def mapped(
     frames: Sequence[Frame],
     features: Sequence[Features],
     matches: dict[tuple[int, int], Ints],

@@ -22,8 +22,8 @@ from .posing import Capture, NoOverlap, find_cameras
 
 
 def reconstruct(request: SceneRequest, job: Job) -> Scene:
-    quality, move = _quality(request), None if request.camera == "auto" else find_move(request.camera)
-    job.expect(_costs(quality))
+    quality, move = quality_for(request), None if request.camera == "auto" else find_move(request.camera)
+    job.expect(stage_costs(quality))
     try:
         capture = find_cameras(open_footage([Path(each) for each in request.inputs]), move, request, quality, job)
     except NoOverlap as apart:
@@ -31,7 +31,7 @@ def reconstruct(request: SceneRequest, job: Job) -> Scene:
 
         job.warn(f"{apart} The scene shows {apart.first.name} alone, with guessed depth. Add photos between them.")
         return lift_picture(replace(request, inputs=(str(apart.first),), camera="auto"), job)
-    return _scene(capture, quality, request.seed, job)
+    return scene_of(capture, quality, request.seed, job)
 
 
 def reconstruct_directed(
@@ -41,20 +41,20 @@ def reconstruct_directed(
 
     The video's first frame shows the middle of the picture, unstretched, with all of its width or of its height.
     """
-    quality = _quality(request)
+    quality = quality_for(request)
     most = request.splats or quality.splats + quality.detail_splats
     quality = replace(quality, splats=round(most * quality.splats / (quality.splats + quality.detail_splats)))
-    job.expect(_costs(quality, Sharpening=15))
+    job.expect(stage_costs(quality, Sharpening=15))
     capture = find_cameras(open_footage([video]), move, request, quality, job)
     if capture.views[0].camera.frame:
         job.warn("The video's usable part does not start at the picture, so the picture's own detail is missing.")
-        return _scene(capture, quality, request.seed, job)
-    scene = _scene(with_original(capture, picture), quality, request.seed, job)
+        return scene_of(capture, quality, request.seed, job)
+    scene = scene_of(with_original(capture, picture), quality, request.seed, job)
     with job.stage("Sharpening"):
         return sharpened(scene, picture, most, request.seed, job)
 
 
-def _scene(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Scene:
+def scene_of(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Scene:
     if sum(view.camera.role == "train" for view in capture.views) < 2:
         raise InputError("Fewer than two pictures are left to train on.", "Use more frames, or hold fewer out.")
     quality = quality.for_views([view.pixels.shape[:2] for view in capture.views], capture.has_depth)
@@ -76,13 +76,13 @@ def _scene(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Sc
     return Scene(Splats(**found), [replace(cameras[0], role="source"), *cameras, *path])
 
 
-def _quality(request: SceneRequest) -> FootageQuality:
+def quality_for(request: SceneRequest) -> FootageQuality:
     quality = footage_qualities()[request.quality]
     size = request.size or quality.size
     return replace(quality, size=size, splats=request.splats or max(quality.splats * size // quality.size, 20_000))
 
 
-def _costs(quality: FootageQuality, **later: float) -> dict[str, float]:
+def stage_costs(quality: FootageQuality, **later: float) -> dict[str, float]:
     return {
         "Reading": 2,
         "Cameras": 3,

@@ -102,7 +102,7 @@ def _of_shot(
             return None
         return np.linalg.inv(move.poses(2001)[(times(numbers) / times(shot)[-1] * 2000).round().astype(int)])
 
-    start, focal = preset(tracked), _stated_focal(request)
+    start, focal = preset(tracked), stated_focal(request)
     with job.stage("Cameras"):
         solved = job.cached("shot", (small, start, focal), lambda: vars(solve_shot(small, start, focal, job)))
     solution = Solution(**solved)
@@ -121,7 +121,7 @@ def _of_photos(footage: PictureFiles, request: SceneRequest, quality: FootageQua
         frames, large = _read(footage, chosen, chosen, request.size or quality.size, quality.feature_size, job)
     if all(frame.pixels.std((0, 1)).max() < BLANK for frame in frames):
         raise InputError("The photos are blank: they have no texture to match.", "Photograph something with detail.")
-    focal = _stated_focal(request)
+    focal = stated_focal(request)
 
     def compute() -> dict[str, Floats]:
         if (solution := solve_photos(large, focal, request.seed, job)) is None:
@@ -162,5 +162,5 @@ def _counted(frames: Iterable[Frame], count: int, start: float, end: float, job:
         yield frame
 
 
-def _stated_focal(request: SceneRequest) -> float | None:
+def stated_focal(request: SceneRequest) -> float | None:
     return float(0.5 / np.tan(np.radians(request.field_of_view) / 2)) if request.field_of_view else None

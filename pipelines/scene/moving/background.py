@@ -45,7 +45,7 @@ def _lingering(masks: Mask, reached: Mask, farthest: Floats, step: float) -> Mas
     count, parts = cv2.connectedComponents(standing.view(np.uint8))
     rim = standing & _grown(~standing, max(farthest.shape) // 60)
     unrest = np.bincount(parts[rim], masks.mean(0)[rim], count) / np.maximum(np.bincount(parts[rim], None, count), 1)
-    return (unrest > _RESTLESS)[parts]
+    return np.take(unrest > _RESTLESS, parts.astype(int))
 
 
 def _grown(mask: Mask, radius: int) -> Mask:

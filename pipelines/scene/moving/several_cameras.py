@@ -1,11 +1,8 @@
 """Synchronised videos from fixed cameras: a still scene of one moment, whose moving parts are then followed."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from ....contract.arrays import Bytes, Mask
 from ....contract.cameras import Camera
@@ -14,11 +11,13 @@ from ....contract.scene_request import SUBJECT_DEPTH, SceneRequest
 from ....contract.splats import Splats
 from ....presets.moving_qualities import MovingQuality
 from ...job import Job
+from ...media.video import Frame
 from ...splats.render import render
 from ...splats.training import Schedule
 from ...splats.views import View
 from ..footage.capture import Posed, undistorted
-from ..footage.pipeline import reconstruct
+from ..footage.pipeline import quality_for, scene_of, stage_costs
+from ..footage.posing import Capture, stated_focal
 from ..footage.surfaces import Surface, looked_up
 from ..scene import Scene
 from .clips import Clips, changes, outward, still_error, window, without_holes
@@ -26,6 +25,7 @@ from .deforming import Freedom
 from .fitting import fitted, still_budget
 from .growth import Growth
 from .mending import mend
+from .placing import place_cameras
 from .rig import Rig
 from .tracking import Sight, follow, predict
 
@@ -41,10 +41,11 @@ _SCHEDULE = Schedule(
 def from_several_cameras(
     clips: Clips, reference: int, request: SceneRequest, quality: MovingQuality, job: Job
 ) -> Scene:
-    if not any(changes(each, each[reference]).any() for each in clips.pictures):
+    raw = [changes(each, each[reference]).max(0) for each in clips.pictures]
+    if not any(each.any() for each in raw):
         raise still_error()
     with job.part(0, _STILL_SHARE):
-        moment, cameras = _moment(clips, reference, request, quality, job)
+        moment, cameras = _moment(clips, raw, reference, request, quality, job)
     used = {index: camera for index, camera in cameras.items() if camera.role == "train"}
     pictures = {index: np.array([undistorted(each, used[index]) for each in clips.pictures[index]]) for index in used}
     job.expect({"Following": 1, "Training in time": 4})
@@ -60,36 +61,29 @@ def from_several_cameras(
             splats, motion = fitted(
                 still, growth, views, replace(_SCHEDULE, steps=steps), _FREEDOM, clips.rate, request.seed, job
             )
-    named = [replace(camera, file=clips.names[index]) for index, camera in cameras.items()]
+    named = list(cameras.values())
     path = [camera for camera in moment.cameras if camera.role == "path"]
     return Scene(splats, [replace(named[0], role="source"), *named, *path], motion=motion)
 
 
 def _moment(
-    clips: Clips, frame: int, request: SceneRequest, quality: MovingQuality, job: Job
+    clips: Clips, changing: list[Mask], frame: int, request: SceneRequest, quality: MovingQuality, job: Job
 ) -> tuple[Scene, dict[int, Camera]]:
     """The scene at that frame, and by its index each camera that could be placed."""
-    with tempfile.TemporaryDirectory() as folder:
-        for index, pictures in enumerate(clips.pictures):
-            Image.fromarray(pictures[frame]).save(f"{folder}/{index}.png", compress_level=1)
-        still = {
-            "animate": False,
-            "engine": "instant",
-            "camera": "auto",
-            "frames": len(clips.names),
-            "size": quality.size,
-        }
-        earlier = list(job.warnings)
-        scene = reconstruct(replace(request, inputs=(folder,), splats=still_budget(request), **still), job)
-    cameras = {int(Path(each.file).stem): each for each in scene.cameras if each.role != "source" and each.file}
-    job.warnings[:] = earlier + [text for text in job.warnings[len(earlier) :] if ".png" not in text]
-    if not cameras:
+    still = quality_for(replace(request, size=quality.size, splats=still_budget(request)))
+    frames = [Frame(index, 0, each[frame], clips.names[index]) for index, each in enumerate(clips.pictures)]
+    job.expect(stage_costs(still))
+    with job.stage("Cameras"):
+        solution = place_cameras(clips.pictures, changing, frames, stated_focal(request), request.seed, job)
+    if solution is None or not solution.has_depth:
         raise InputError(
-            "The videos overlap too little to place their cameras.", "Add cameras between them, or give one."
+            "The videos overlap too little to place their cameras, or were filmed from one spot.",
+            "Add cameras between them, or give just one video.",
         )
-    if left := [name for index, name in enumerate(clips.names) if index not in cameras]:
-        job.warn(f"Left out, for too little overlap with the other videos: {', '.join(left)}.")
-    return scene, cameras
+    if left := [each.file or "" for each in frames if each.number not in solution.numbers]:
+        job.warn(f"Left out, for too little overlap: {', '.join(left)}. The other cameras may be misplaced too.")
+    scene = scene_of(Capture(solution.views(frames, request.hold_out), True), still, request.seed, job)
+    return scene, dict(zip(solution.numbers.tolist(), scene.cameras[1:], strict=False))
 
 
 def _followed(

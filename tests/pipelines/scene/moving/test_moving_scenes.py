@@ -10,7 +10,10 @@ from splatween.contract.errors import InputError
 from splatween.contract.motion import read_motion
 from splatween.contract.ply import read_ply
 from splatween.contract.scene_request import SceneRequest
+from splatween.pipelines.job import Job
+from splatween.pipelines.media.video import Frame
 from splatween.pipelines.run import run
+from splatween.pipelines.scene.moving import placing
 from splatween.pipelines.scene.moving.rig import splats_at
 from splatween.pipelines.splats.render import render
 from splatween.presets.camera_moves import CameraMove
@@ -119,3 +122,14 @@ def test_a_subject_that_stays_before_a_plain_backdrop_leaves_no_ghost_in_it(anim
     assert red(render(splats, cameras[0]).colours).sum() == pytest.approx(
         red(views[0][0] / 255)[views[0][1]].sum(), rel=0.1
     )
+
+
+def test_cameras_that_one_moment_cannot_place_are_placed_by_all_moments(monkeypatch):
+    monkeypatch.setattr(placing, "solve_photos", lambda *_: None)
+    poses = studio.poses(4, orbit_right=36)
+    videos = [np.array(rolling.filmed(pose)[::3]) for pose in poses]
+    frames = [Frame(index, 0, video[0]) for index, video in enumerate(videos)]
+    solution = placing.place_cameras(
+        videos, [np.ptp(each, axis=0).any(2) for each in videos], frames, studio.FOCAL, 0, Job()
+    )
+    assert studio.turn_errors([view.camera for view in solution.views(frames, 0)], poses).max() < 1.5
