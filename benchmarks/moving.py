@@ -36,7 +36,7 @@ from splatween.presets.camera_moves import CameraMove
 
 from .side_steps import psnr
 
-WIDTH, HEIGHT, CAMERAS, ARC = 480, 360, 12, 110
+WIDTH, HEIGHT, CAMERAS = 480, 360, 12
 
 
 def room() -> Mesh:
@@ -77,7 +77,7 @@ def filmed(meshes: list[Mesh], camera: Camera) -> list[Bytes]:
     return frames
 
 
-def film_character(poses: Path, work: Path) -> None:
+def film_character(poses: Path, work: Path, arc: float) -> None:
     """It is two metres long or tall, and goes one metre."""
     meshes = [read_mesh(path, print) for path in sorted(poses.glob("*.glb"))]
     low, high = meshes[0].vertices.min(0), meshes[0].vertices.max(0)
@@ -87,7 +87,7 @@ def film_character(poses: Path, work: Path) -> None:
         meshes[index] = Mesh(tuple(part.placed(place) for part in mesh.parts))
     start = np.eye(4)
     start[:3, 3] = (0, -0.8, -4)
-    for index, angle in enumerate(np.linspace(-ARC / 2, ARC / 2, CAMERAS) + 35):
+    for index, angle in enumerate(np.linspace(-arc / 2, arc / 2, CAMERAS) + 35):
         pose = CameraMove("", orbit_right=angle, orbit_up=12 + 4 * (index % 2)).poses(2, start, 4)[1]
         camera = Camera(WIDTH, HEIGHT, 0.95 * WIDTH, 0.95 * WIDTH, WIDTH / 2, HEIGHT / 2, np.linalg.inv(pose))
         write_video(work / f"camera{index}.mp4", filmed(meshes, camera), loss=12)
@@ -114,10 +114,10 @@ def save_sheet(path: Path, *rows: Floats) -> None:
     Image.fromarray((255 * sheet.clip(0, 1)).astype(np.uint8)).save(path)
 
 
-def measure_cameras(poses: Path, work: Path, frames: int) -> None:
+def measure_cameras(poses: Path, work: Path, frames: int, arc: float) -> None:
     """With fewer `frames` than the videos have, those between are held out in time."""
     if not (work / f"camera{CAMERAS - 1}.mp4").exists():
-        film_character(poses, work)
+        film_character(poses, work, arc)
     splats, motion, cameras = made(sorted(work.glob("camera*.mp4")), work / "result", hold_out=CAMERAS, frames=frames)
     (held,) = (camera for camera in cameras if camera.role == "held-out")
     true = frames_of(work / str(held.file), held)
@@ -163,11 +163,13 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--frames", type=int, default=0)
+    parser.add_argument("--arc", type=float, default=110, help="degrees from the first camera to the last")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    (measure_cameras if arguments.kind == "cameras" else measure_video)(
-        arguments.source, arguments.work, arguments.frames
-    )
+    if arguments.kind == "cameras":
+        measure_cameras(arguments.source, arguments.work, arguments.frames, arguments.arc)
+    else:
+        measure_video(arguments.source, arguments.work, arguments.frames)
 
 
 if __name__ == "__main__":
