@@ -27,7 +27,7 @@ _OPACITY_GAIN = 20.0
 # The most that a colour changes. Beside a cut, what makes up for the other side would become a fringe once they part.
 _MOST_CHANGE, _NEAR_SIDE_CHANGE, _FAR_SIDE_CHANGE = 0.4, 0.2, 0.03
 _LEAST_OPACITY = 0.3  # against a splat's first
-_GOOD_ENOUGH = 10 ** (-44 / 10)
+_GOOD_ENOUGH, _PASSABLE = 10 ** (-44 / 10), 10 ** (-40 / 10)  # a picture that is not passable gets further rounds
 
 
 def polish(splats: Splats, places: Ints, front: Layer, rounds: int, advance: Callable[[float], None]) -> float:
@@ -37,15 +37,16 @@ def polish(splats: Splats, places: Ints, front: Layer, rounds: int, advance: Cal
     tiles, speeds = sort_into_tiles(footprints, *grid), np.zeros((count, 4), np.float32)
     first, error = np.c_[splats.colours[:count], splats.opacities[:count], _freedom(front).ravel()[places]], 1.0
     wanted = cv2.split(front.colours)
-    for index in range(rounds + 1):
-        advance(index / (rounds + 1))
+    most = max(rounds, 3 * (rounds - 3))  # a draft gets no more
+    for index in range(most + 1):
+        advance(min(index / (rounds + 1), 1))
         blended = blend(footprints, tiles, *grid)
         missing = np.zeros_like(blended.planes)
         seen, inside = blended.planes[:, :height, :width], missing[:, :height, :width]
         for channel, colour in enumerate(wanted):
             np.subtract(colour if front.alpha is None else colour * (1 - seen[CLEAR]), seen[channel], inside[channel])
         error = float(np.vdot(missing[:3], missing[:3])) / (3 * np.count_nonzero(front.present))
-        if index == rounds or error < _GOOD_ENOUGH:
+        if index == most or error < (_GOOD_ENOUGH if index < rounds else _PASSABLE):
             break
         for plane in missing[:3]:
             cv2.scaleAdd(cv2.GaussianBlur(plane, (3, 3), 0), -_SHARPENING, plane, plane)
