@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .export_request import ExportRequest
 from .morph_request import MorphRequest
 from .options import suggestion
 from .request import FORMAT_VERSION, Request
 from .scene_request import SceneRequest
 
-REQUESTS: dict[str, type[Request]] = {kind.job: kind for kind in (SceneRequest, MorphRequest)}
+REQUESTS: dict[str, type[Request]] = {kind.job: kind for kind in (SceneRequest, MorphRequest, ExportRequest)}
 
 
 def request_from_data(data: Any) -> Request:

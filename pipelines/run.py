@@ -8,11 +8,11 @@ from typing import Protocol
 from ..contract.arrays import Bytes
 from ..contract.errors import InputError, SplatweenError
 from ..contract.morph_request import MorphRequest
+from ..contract.publishing import check_output, publishing
 from ..contract.request import Request
 from ..contract.results import PREVIEW, REPORT, Report
 from ..contract.scene_request import SceneRequest
 from .job import Job
-from .publishing import check_output, publishing
 
 
 class Outcome(Protocol):

@@ -7,8 +7,8 @@ from pathlib import Path
 from ...contract.errors import InputError
 from ...contract.motion import read_motion
 from ...contract.ply import read_ply, write_ply
+from ...contract.publishing import nearest_existing, publishing
 from ...contract.results import MOTION, SCENE, Report
-from ..publishing import nearest_existing, publishing
 from ..scene.moving.rig import splats_at
 
 

@@ -3,13 +3,13 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..contract.errors import InputError
-from ..contract.request import Request
-from ..contract.results import REPORT, RESULT_FILES, Report
+from .errors import InputError
+from .request import Request
+from .results import REPORT, RESULT_FILES, Report
 
 _PARTIAL = ".splatween-partial-"
 _CLUTTER = (_PARTIAL, ".DS_Store", "Thumbs.db", "desktop.ini")  # a folder with only these looks empty to its owner
@@ -17,10 +17,8 @@ _CLUTTER = (_PARTIAL, ".DS_Store", "Thumbs.db", "desktop.ini")  # a folder with 
 
 def check_output(request: Request) -> None:
     folder = Path(request.output)
-    existing = nearest_existing(folder)
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"{existing} is not a folder that can be written to.", "Choose another output folder.")
-    if existing == folder and any(not each.name.startswith(_CLUTTER) for each in folder.iterdir()):
+    _check_writable(folder)
+    if folder.exists() and any(not each.name.startswith(_CLUTTER) for each in folder.iterdir()):
         try:
             Report.read(folder)
         except InputError as error:
@@ -51,6 +49,32 @@ def publishing(folder: Path, replacing: tuple[str, ...] = RESULT_FILES) -> Itera
             (folder / name).unlink(missing_ok=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def delivering(folder: Path, names: Sequence[str], overwrite: bool, source: Path | None = None) -> Iterator[Path]:
+    """`publishing`, for files of known names in a folder that may hold anything."""
+
+    def check() -> None:
+        _check_writable(folder)
+        for path in (folder / name for name in names):
+            if source and path.exists() and source.resolve() in (path.resolve(), path.resolve().parent):
+                raise InputError(f"The export would replace its own input, {path}.", "Choose another folder or name.")
+            if path.is_dir() or (os.path.lexists(path) and not overwrite):
+                raise InputError(
+                    f"{path} is already there.", "Choose another folder or name, or Overwrite (--overwrite)."
+                )
+
+    check()
+    with publishing(folder, replacing=tuple(names) * overwrite) as partial:
+        yield partial
+        check()
+
+
+def _check_writable(folder: Path) -> None:
+    existing = nearest_existing(folder)
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"{existing} is not a folder that can be written to.", "Choose another output folder.")
 
 
 def nearest_existing(folder: Path) -> Path:

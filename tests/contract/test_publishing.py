@@ -1,9 +1,9 @@
 import pytest
 
 from splatween.contract.errors import InputError
+from splatween.contract.publishing import check_output, publishing
 from splatween.contract.results import Report
 from splatween.contract.scene_request import SceneRequest
-from splatween.pipelines.publishing import check_output, publishing
 
 
 def contents(folder):
