@@ -10,7 +10,8 @@ from .request import FORMAT_VERSION
 
 REPORT, PREVIEW, SCENE, CAMERAS, MORPH = "report.json", "preview.mp4", "scene.ply", "cameras.json", "morph.glb"
 VIDEO, MOTION = "video.mp4", "motion.npz"  # what a director filmed, and what moves in a 4D scene
-RESULT_FILES = (REPORT, PREVIEW, SCENE, CAMERAS, MORPH, VIDEO, MOTION)
+KEYS = "keys.npz"  # a morph's mattes and matches, for the add-on to show
+RESULT_FILES = (REPORT, PREVIEW, SCENE, CAMERAS, MORPH, VIDEO, MOTION, KEYS)
 FRAME_RATE = 24  # of previews, and of the cameras along a path
 
 

@@ -11,7 +11,8 @@ def home() -> Path:
 
 
 def user_presets() -> Path:
-    return home() / "presets"
+    """`SPLATWEEN_PRESETS` moves only these, so that a studio can share them."""
+    return Path(os.environ.get("SPLATWEEN_PRESETS") or home() / "presets").absolute()
 
 
 def stage_cache() -> Path:
