@@ -5,15 +5,20 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ..contract.errors import Cancelled
 from ..contract.progress import Status
-from ..presets.models import models
+from ..presets.models import OWN_COPY, model_named
 from . import cache
-from .models import hub
 
 Item = TypeVar("Item")
+
+
+class Maker(Protocol):
+    """A frozen dataclass that can be pickled. An equal one may stand in for it, with its models already loaded."""
+
+    def make(self, brief: Any, item: Any, job: "Job", advance: Callable[[float], None]) -> Any: ...
 
 
 class Job:
@@ -73,6 +78,13 @@ class Job:
             self.advance(start + (end - start) * index / len(items))
             yield item
 
+    def spread(self, maker: Maker, brief: Any, items: Sequence[Any], advance: Callable[[float], None]) -> list[Any]:
+        """What is made of each item. None depends on another, so on a cluster they go to several machines."""
+        return [
+            maker.make(brief, item, self, lambda share, index=index: advance((index + share) / len(items)))
+            for index, item in enumerate(items)
+        ]
+
     def result_is_ready(self) -> None:
         self._ready, self._fraction = True, 1.0
         self._listener(Status("ready", fraction=1.0))
@@ -83,7 +95,9 @@ class Job:
 
     def weights(self, name: str) -> Path:
         """A catalogue model's folder, or its one file. Only the small, free ones are downloaded if need be."""
-        model = models()[name]
+        from .models import hub  # slow to import, and some jobs use no model
+
+        model = model_named(name)
         if (path := hub.cached(model)) is None:
             if not model.automatic:
                 raise hub.missing([model])
@@ -93,7 +107,7 @@ class Job:
         return path
 
     def credit(self, name: str, revision: str = "") -> None:
-        model = models()[name]
+        model = model_named(name)
         self.models[name] = {
             "id": name,
             "name": model.repository or model.title,
@@ -108,7 +122,7 @@ class Job:
 
         The warnings, figures and models that it reports are reported again when the entry is used.
         """
-        own_models = sorted(each["revision"] for each in self.models.values() if each["revision"].startswith(hub.OWN))
+        own_models = sorted(each["revision"] for each in self.models.values() if each["revision"].startswith(OWN_COPY))
         key = cache.fingerprint((name, inputs, own_models))  # their folders' names tell nothing of what they hold
         if (values := cache.load(key)) is not None:
             self._note(*json.loads(values.pop("_notes")))

@@ -1,6 +1,7 @@
 """Camera moves: the built-in ones, the user's own, and the poses along them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,6 +43,7 @@ class CameraMove:
     path: tuple[tuple[float, ...], ...] = ()
     seconds: float = 3
     easing: str = "smooth"
+    director: str = ""  # the file of a LoRA that films it, from the presets folder; a still move's is a T-Director
 
     def __post_init__(self) -> None:
         for name in (*MOTIONS, "seconds"):
@@ -51,6 +53,8 @@ class CameraMove:
             raise ValueError(f"seconds of [{self.name}] must be above 0 and at most 600")
         if self.easing not in EASINGS:
             raise ValueError(f"easing of [{self.name}] must be one of {', '.join(EASINGS)}")
+        if not isinstance(self.director, str):
+            raise ValueError(f"director of [{self.name}] must be a file's name")
         object.__setattr__(self, "path", checked_path(self.path))
 
     @property
@@ -58,12 +62,23 @@ class CameraMove:
         return self.name.replace("-", " ").replace("+", " + ").title()
 
     @property
+    def is_still(self) -> bool:
+        return not np.any(self.path) and not any(getattr(self, name) for name in MOTIONS)
+
+    @property
+    def phrase(self) -> str:
+        """What the camera does, for a prompt."""
+        words = [senses[1 if value > 0 else 2] for name, senses in MOTIONS.items() if (value := getattr(self, name))]
+        return " and ".join(["follows a path"] * bool(self.path) + words) or "holds still"
+
+    @property
     def description(self) -> str:
         parts = ["follows a path"] if self.path else []
         for name, (unit, positive, negative) in MOTIONS.items():
             if value := getattr(self, name):
                 parts.append(f"{positive if value > 0 else negative} by {abs(value):g} {unit}")
-        return f"{' and '.join(parts) or 'holds still'}, in {self.seconds:g} s".capitalize()
+        trained = f"; your own {'T-Director' if self.is_still else 'director'}" * bool(self.director)
+        return f"{' and '.join(parts) or 'holds still'}, in {self.seconds:g} s".capitalize() + trained
 
     def scaled(self, amount: float) -> "CameraMove":
         path = tuple(tuple(amount * value for value in row) for row in self.path)
@@ -109,14 +124,18 @@ def camera_moves() -> dict[str, CameraMove]:
 
 
 def find_move(name: str) -> CameraMove:
-    """A preset, or the sum of several joined by `+`, timed as the longest and eased as the first."""
+    """A preset, or several joined by `+`."""
     moves = camera_moves()
     if name in moves:
         return moves[name]
     names = [part.strip() for part in name.split("+")]
     if unknown := [part for part in names if part not in moves]:
         raise InputError(f"There is no camera move {unknown[0]!r}.", suggestion(unknown[0], moves))
-    parts = [moves[part] for part in names]
+    return joined(name, [moves[part] for part in names])
+
+
+def joined(name: str, parts: Sequence[CameraMove]) -> CameraMove:
+    """Their sum, timed as the longest and eased as the first."""
     paths = [part.path for part in parts if part.path]
     if len(paths) > 1:
         raise InputError(f"{name} joins two saved paths.", "Join a path with a basic move or an orbit.")
@@ -126,19 +145,31 @@ def find_move(name: str) -> CameraMove:
 
 
 def save_move(move: CameraMove) -> Path:
-    """Adds a path to the user's presets, in a file of its own."""
-    if not move.name.strip() or move.name == "auto" or "+" in move.name or not move.name.isprintable():
-        raise InputError(f"A camera move cannot be named {move.name!r}.", "Choose a name without a + sign.")
-    if move.name in camera_moves():
-        raise InputError(f"There is already a camera move {move.name!r}.", "Choose another name.")
+    """Adds it to the user's presets, in a file of its own."""
+    check_name(move.name)
     folders.user_presets().mkdir(parents=True, exist_ok=True)
     stem = "".join(letter if letter.isalnum() else "-" for letter in move.name)[:60]
     paths = (folders.user_presets() / f"move-{stem}{f'-{i}' if i else ''}.toml" for i in range(10_000))
     path = next(each for each in paths if not each.exists())
-    rows = "".join(f"    {[round(float(value), 5) for value in row]},\n" for row in move.path)
-    heading = json.dumps(move.name, ensure_ascii=False)
-    path.write_text(f'[{heading}]\nseconds = {move.seconds:g}\neasing = "{move.easing}"\npath = [\n{rows}]\n', "utf-8")
+    path.write_text(as_table(move), "utf-8")
     return path
+
+
+def check_name(name: str) -> None:
+    """That a new move may have it."""
+    if not name.strip() or name == "auto" or "+" in name or not name.isprintable():
+        raise InputError(f"A camera move cannot be named {name!r}.", "Choose a name without a + sign.")
+    if name in camera_moves():
+        raise InputError(f"There is already a camera move {name!r}.", "Choose another name.")
+
+
+def as_table(move: CameraMove) -> str:
+    """In TOML."""
+    names = [name for name in ("director", *MOTIONS, "seconds", "easing") if getattr(move, name)]
+    lines = [f"{name} = {json.dumps(getattr(move, name), ensure_ascii=False)}" for name in names]
+    if move.path:
+        lines += ["path = [", *(f"    {[round(float(value), 5) for value in row]}," for row in move.path), "]"]
+    return "\n".join([f"[{json.dumps(move.name, ensure_ascii=False)}]", *lines, ""])
 
 
 def _turn(degrees: Floats) -> Floats:

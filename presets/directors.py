@@ -1,12 +1,15 @@
-"""DimensionX's directors, and the quality levels of what diffusion models make."""
+"""DimensionX's directors and the user's own, and the quality levels of what diffusion models make."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
+from .camera_moves import CameraMove, camera_moves
 from .tables import BUILT_IN, read_tables
 
 TIME = "time"  # the T-Director, which moves the subject; the others move the camera
+OWN = "own:"  # among the models, this and its move's name stand for a director of the user's
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,16 @@ class Director:
     not_words: Sequence[str] = ()
     motion: str = ""  # as in a camera move
     amount: float = 0
+    trained_for: CameraMove | None = None  # of the user's own
+
+    @property
+    def move(self) -> CameraMove:
+        amounts: dict[str, Any] = {self.motion: self.amount} if self.motion else {}
+        return self.trained_for or CameraMove(self.name, easing="linear", **amounts)
 
     @property
     def purpose(self) -> str:
-        return f"a camera that {self.phrase}" if self.motion else "a moving subject (the T-Director)"
+        return f"a camera that {self.phrase}" if not self.move.is_still else "a moving subject (the T-Director)"
 
     @property
     def mirrored(self) -> "Director":
@@ -48,6 +57,12 @@ class DirectorQuality:
 @cache
 def directors() -> dict[str, Director]:
     return read_tables(BUILT_IN / "directors.toml", Director)
+
+
+def own_directors() -> dict[str, Director]:
+    """By their moves' names. They are read afresh, since training adds one."""
+    moves = (move for move in camera_moves().values() if move.director)
+    return {move.name: Director(OWN + move.name, "", move.phrase, trained_for=move) for move in moves}
 
 
 @cache

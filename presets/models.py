@@ -6,10 +6,12 @@ from functools import cache
 
 from ..contract.errors import InputError
 from ..contract.options import suggestion
-from .directors import directors
+from . import folders
+from .directors import OWN, TIME, directors, own_directors
 from .tables import BUILT_IN, read_tables
 
 ALL_DIRECTORS = "directors"
+OWN_COPY = "own-"  # starts the revision of a copy that the user chose
 _PIPELINE_FILES = (
     "scheduler/scheduler_config.json",
     "tokenizer/*",
@@ -36,6 +38,7 @@ class Model:
     automatic: bool = False  # small and free, so that it is fetched on first use
     optional: bool = False  # something else serves where it cannot be had
     limits: str = ""  # on commercial use, in plain words
+    own_file: str = ""  # of a director that the user trained
 
     @property
     def patterns(self) -> Sequence[str]:
@@ -67,6 +70,23 @@ def models() -> dict[str, Model]:
         source = replace(shared, repository=each.repository, words=each.words, not_words=each.not_words)
         listed[name] = replace(source, name=name, title=f"{shared.title} {name}", purpose=each.purpose)
     return listed
+
+
+def model_named(name: str) -> Model:
+    """One of the catalogue, or a director of the user's."""
+    if not name.startswith(OWN):
+        return models()[name]
+    director = own_directors()[name.removeprefix(OWN)]
+    return replace(
+        models()[TIME],
+        name=name,
+        title=f"the director {director.move.name}",
+        purpose=director.purpose,
+        repository="",
+        licence="your own",
+        limits="It runs on CogVideoX, whose commercial users must register.",
+        own_file=str(folders.user_presets() / director.move.director),
+    )
 
 
 def find_models(names: Iterable[str]) -> list[Model]:

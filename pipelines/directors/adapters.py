@@ -36,5 +36,10 @@ def read_adapter(path: Path, transformer: Any) -> dict[str, Tensor]:
     return adapter
 
 
+def adapter_name(director: str) -> str:
+    """torch allows no dot in a module's name."""
+    return director.replace(".", "+")
+
+
 def _misfit(path: Path, why: str) -> InputError:
     return InputError(f"{path} is no director for this video model: {why}.", "Choose a DimensionX LoRA file.")

@@ -1,17 +1,18 @@
 """Which directors film a camera move, and what they are told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...contract.errors import InputError
 from ...contract.options import suggestion
-from ...presets.camera_moves import CameraMove, camera_moves
-from ...presets.directors import TIME, Director, directors
-from ...presets.models import models
+from ...presets.camera_moves import MOTIONS, CameraMove, camera_moves, joined
+from ...presets.directors import TIME, Director, directors, own_directors
+from ...presets.models import model_named
 from ..models import hub
 
 FULL_ORBIT = "orbit-360"
 INSTEAD = "The instant engine needs no card, and a video from any generator can be the input."
 _STILL = "still"
+_FOR_OWN_MOVES = "The instant engine follows your own moves, and `splatween director` trains a director for one."
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Cast:
     animated: bool = False
     full_orbit: bool = False
     mirrored: bool = False  # their mirror images film the picture in a mirror
+    time: str = TIME  # the T-Director
 
     @property
     def camera_adapters(self) -> tuple[str, ...]:
@@ -27,7 +29,7 @@ class Cast:
 
     @property
     def adapters(self) -> tuple[str, ...]:
-        return (*self.camera_adapters, *[TIME] * self.animated)
+        return (*self.camera_adapters, *[self.time] * self.animated)
 
     @property
     def models(self) -> tuple[str, ...]:
@@ -50,26 +52,37 @@ class Cast:
 
 def cast_for(camera: str, animated: bool) -> Cast:
     names = [part.strip() for part in (("orbit-left" if camera == "auto" else camera).split("+"))]
-    known = [*(name for name in directors() if name != TIME), FULL_ORBIT, _STILL]
+    cast = {name: each for name, each in directors().items() if name != TIME} | own_directors()
+    known = [*cast, FULL_ORBIT, _STILL]
     for name in set(names) - set(known):
-        remedy = "The instant engine follows your own moves." if name in camera_moves() else suggestion(name, known)
+        remedy = _FOR_OWN_MOVES if name in camera_moves() else suggestion(name, known)
         raise InputError(f"There is no director for the move {name!r}.", remedy)
     if FULL_ORBIT in names:
         if animated or len(names) > 1:
             raise InputError(f"{FULL_ORBIT} is a model of its own, and joins no other director.", "Use it alone.")
         return Cast((), full_orbit=True)
-    moves = tuple(directors()[name] for name in names if name != _STILL)
-    if len(moves) > 2 or len({each.motion for each in moves}) < len(moves):
+    named = [cast[name] for name in names if name != _STILL]
+    moves, times = (
+        tuple(each for each in named if not each.move.is_still),
+        [each for each in named if each.move.is_still],
+    )
+    kinds = [kind for each in moves for kind in (*MOTIONS, "path") if getattr(each.move, kind)]
+    if len(moves) > 2 or len(times) > 1 or len(set(kinds)) < len(kinds):
         raise InputError(f"The directors cannot fuse {camera}.", "Join at most two moves, of different kinds.")
+    if times and not animated:
+        raise InputError(f"{times[0].move.name} is a T-Director, which moves the subject.", "Turn Animate on.")
     if not moves and not animated:
         raise InputError("A still camera on a still scene gives nothing to film.", "Choose a move, or Animate.")
-    straight, mirrored = Cast(moves, animated), Cast(moves, animated, mirrored=True)
+    straight = Cast(moves, animated, time=times[0].name if times else TIME)
+    if any(each.trained_for for each in named):  # a mirror would turn its motion round too
+        return straight
+    mirrored = replace(straight, mirrored=True)
     return mirrored if _installed(mirrored) and not _installed(straight) else straight
 
 
 def move_of(*moves: Director) -> CameraMove:
-    amounts = {each.motion: each.amount for each in moves}
-    return CameraMove("+".join(each.name for each in moves) or _STILL, easing="linear", **amounts)  # type: ignore[arg-type]
+    parts = [each.move for each in moves] or [CameraMove(_STILL, easing="linear")]
+    return joined("+".join(each.name for each in parts), parts)
 
 
 def prompt_for(words: str, camera: str, animated: bool = False) -> str:
@@ -81,4 +94,4 @@ def prompt_for(words: str, camera: str, animated: bool = False) -> str:
 
 
 def _installed(cast: Cast) -> bool:
-    return all(hub.cached(models()[name]) for name in cast.camera_adapters)
+    return all(hub.cached(model_named(name)) for name in cast.camera_adapters)

@@ -10,6 +10,8 @@ from diffusers.hooks.hooks import HookRegistry
 from diffusers.models.embeddings import get_3d_rotary_pos_embed
 from torch import Tensor
 
+from .adapters import adapter_name
+
 _GUIDANCE = 6
 _SWITCH_SHARE = 4 / 50  # of the steps, in which the camera's motion is settled
 
@@ -43,7 +45,7 @@ def denoise(
 ) -> Tensor:
     """Latents are (1, frames, channels, rows, columns). `texts` embeds the empty prompt, then the prompt."""
     scheduler.set_timesteps(script.steps, noise.device)
-    times, rotary = scheduler.timesteps, _rotary(transformer.config, noise)
+    times, rotary = scheduler.timesteps, rotary_positions(transformer.config, noise)
     first = 0 if script.reference is None else script.steps - max(round(script.strength * script.steps), 1)
 
     def reference_at(step: int) -> Tensor:
@@ -59,7 +61,7 @@ def denoise(
             _direct(transformer, script.directors_at(step))
         if step <= max(script.switch, first):  # no step reuses another director's work, or skimps on the camera
             HookRegistry.check_if_exists_or_initialize(transformer).reset_stateful_hooks()
-        both = torch.cat([latents, picture], 2).expand(2, -1, -1, -1, -1)
+        both = conditioned(latents, picture).expand(2, -1, -1, -1, -1)
         with transformer.cache_context("both"):
             plain, prompted = transformer(both, texts, times[step].expand(2), image_rotary_emb=rotary).sample.float()
         velocity = plain + _guidance(script.steps, int(times[step])) * (prompted - plain)
@@ -69,9 +71,14 @@ def denoise(
     return latents
 
 
+def conditioned(latents: Tensor, picture: Tensor) -> Tensor:
+    """The transformer's input: beside the latents, the picture's one frame and then zeros."""
+    return torch.cat([latents, torch.cat([picture, torch.zeros_like(latents[:, 1:])], 1)], 2)
+
+
 def _direct(transformer: Any, directors: tuple[str, ...]) -> None:
     if getattr(transformer, "peft_config", None):
-        transformer.set_adapters(list(directors))
+        transformer.set_adapters([adapter_name(each) for each in directors])
 
 
 def _guidance(steps: int, time: int) -> float:
@@ -79,7 +86,7 @@ def _guidance(steps: int, time: int) -> float:
     return 1 + _GUIDANCE * ((1 - math.cos(math.pi * ((steps - time) / steps) ** 5.0)) / 2)
 
 
-def _rotary(config: Any, latents: Tensor) -> Any:
+def rotary_positions(config: Any, latents: Tensor) -> Any:
     grid = latents.shape[3] // config.patch_size, latents.shape[4] // config.patch_size
     return get_3d_rotary_pos_embed(
         config.attention_head_dim, ((0, 0), grid), grid, latents.shape[1], device=latents.device

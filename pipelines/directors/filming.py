@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ...contract.arrays import Bytes
-from ...presets.directors import TIME, DirectorQuality
+from ...presets.directors import DirectorQuality
 from ..job import Job
 from ..media.pictures import Picture
 from ..models import hub
@@ -43,7 +43,7 @@ def _filmed(
     with job.stage("Loading the director"):
         _ = model.transformer
     framing, across = Framing.of(picture, model.width, model.height), slice(None, None, -1 if cast.mirrored else 1)
-    subject = (TIME,) * cast.animated
+    subject = (cast.time,) * cast.animated
     with job.stage("Filming"):
         script = Script(quality.steps, cast.camera_adapters or subject, later=subject)
         latents = model.film(framing.framed(picture)[:, across].copy(), texts, script, seed, job.advance)

@@ -20,7 +20,7 @@ from ...presets.models import models
 from ..models import diffusion
 from ..models.plans import Needs, needs_of, plan_for, this_machine
 from . import sat_checkpoint
-from .adapters import read_adapter
+from .adapters import adapter_name, read_adapter
 from .casting import INSTEAD
 from .denoising import Script, denoise
 
@@ -71,9 +71,8 @@ class VideoModel:
         first = self.encode(picture[None], random)
         shape = (1, _latent_frames(self._skeleton.config), *first.shape[2:])
         noise = randn_tensor(shape, random, first.device, first.dtype)
-        condition = torch.cat([first, torch.zeros_like(noise[:, 1:])], 1)
         scheduler = diffusion.scheduler("CogVideoXDDIMScheduler", self._folder)
-        return denoise(self.transformer, scheduler, script, noise, condition, texts, advance)
+        return denoise(self.transformer, scheduler, script, noise, first, texts, advance)
 
     def encode(self, frames: Bytes, random: torch.Generator) -> Tensor:
         values = (
@@ -104,7 +103,7 @@ class VideoModel:
         while self._adapters:
             name, adapter = self._adapters.popitem()
             with warnings.catch_warnings(action="ignore"):  # peft warns of every adapter after the first
-                model.load_lora_adapter(adapter, prefix=None, adapter_name=name)
+                model.load_lora_adapter(adapter, prefix=None, adapter_name=adapter_name(name))
         if self._quality.caching:
             model.enable_cache(FirstBlockCacheConfig(self._quality.caching))
         return diffusion.placed(model.eval(), self.plan)

@@ -8,13 +8,11 @@ from pathlib import Path
 
 import huggingface_hub
 
-from ...contract.errors import SplatweenError
+from ...contract.errors import InputError, SplatweenError
 from ...presets import folders
-from ...presets.models import Model, models
+from ...presets.models import OWN_COPY, Model, model_named
 from . import model_files
 from .transfer import storage_of, transfer
-
-OWN = "own-"  # starts the revision of a copy that the user chose
 
 
 def cached(model: Model) -> Path | None:
@@ -40,20 +38,22 @@ def revision(model: Model, path: Path) -> str:
         [path] if model.single else [path / each for each in model_files.eligible(model, model_files.names_in(path))]
     )
     marks = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return OWN + hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
+    return OWN_COPY + hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
 
 
 def revision_of(name: str) -> str:
     """Of a model that is on this computer, and for one file among several, which."""
-    path = cached(models()[name])
+    path = cached(model := model_named(name))
     assert path is not None
-    return f"{revision(models()[name], path)} {path.name}"
+    return f"{revision(model, path)} {path.name}"
 
 
 def missing(absent: Sequence[Model]) -> SplatweenError:
     def described(model: Model) -> str:
         return f"{model.title} ({f'no longer at {path}' if (path := chosen(model)) else model.size})"
 
+    for model in (each for each in absent if each.own_file):
+        return InputError(f"The file of {model.title} is gone: {model.own_file}.", "Put it back, or train it again.")
     return SplatweenError(
         f"This job needs {' and '.join(map(described, absent))}.",
         f"Run `splatween models --download {' '.join(model.name for model in absent)}`.",
@@ -82,6 +82,8 @@ def worth_trying(model: Model) -> bool:
 
 
 def chosen(model: Model) -> Path | None:
+    if model.own_file:
+        return Path(model.own_file)
     return Path(os.fsdecode(_choice(model).read_bytes())) if _choice(model).is_file() else None
 
 

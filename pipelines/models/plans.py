@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from ...contract.errors import SplatweenError
-from ...presets.models import models
+from ...presets.models import model_named
 from . import hub
 
 GIGABYTE = 1e9
@@ -69,9 +69,9 @@ def this_machine() -> Machine:
 
 def require(names: Sequence[str], instead: str) -> None:
     """Nobody is sent to download what their machine cannot run. `instead` is what works without these models."""
-    if absent := [models()[name] for name in names if hub.cached(models()[name]) is None]:
+    if absent := [model for model in map(model_named, names) if hub.cached(model) is None]:
         machine, model = this_machine(), max(absent, key=lambda each: each.megabytes)
-        if not machine.card and models()[names[0]] in absent:
+        if not machine.card and model_named(names[0]) in absent:
             raise _no_card(model.title, machine, instead)
         raise hub.missing(absent)
 

@@ -8,10 +8,10 @@ from splatween.contract.motion import read_motion
 from splatween.contract.scene_request import SceneRequest
 from splatween.pipelines.directors import video_model, views_in_time
 from splatween.pipelines.directors.casting import cast_for
+from splatween.pipelines.directors.retiming import in_between
 from splatween.pipelines.directors.views_in_time import (
     ViewsInTime,
     film_views,
-    in_between,
     matched_pixels,
     reference_frame,
 )

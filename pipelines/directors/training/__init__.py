@@ -1,0 +1,1 @@
+"""Builds a director's data set, and trains the director on it."""
