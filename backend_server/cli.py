@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ..contract.errors import Cancelled, InputError, SplatweenError
+from ..contract.export_request import ExportRequest
 from ..contract.job_files import REQUESTS, read_job
 from ..contract.options import options_of
 from ..contract.request import Request
@@ -16,6 +17,7 @@ from .failures import explained
 _JOBS = {
     "scene": ("INPUT", "a picture, a video, several photos or a folder of them", "make a Gaussian-splat scene"),
     "morph": ("KEY", "two or more pictures or meshes", "make a morph with shape keys"),
+    "export": ("RESULT", "a result's folder, a splat file, or a folder of numbered ones", "write files for an engine"),
 }
 
 
@@ -49,14 +51,9 @@ def _parser() -> argparse.ArgumentParser:
     for name, (placeholder, inputs, purpose) in _JOBS.items():
         command = commands.add_parser(name, help=purpose, description=purpose)
         command.add_argument("inputs", nargs="+", metavar=placeholder, help=inputs)
-        command.add_argument("-o", "--output", required=True, metavar="DIR", help="new, empty or an earlier result")
+        command.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder to write to")
         _add_options(command, REQUESTS[name])
         command.set_defaults(command=_run_job, kind=REQUESTS[name])
-    command = commands.add_parser("export", help="write a scene as PLY files, one for each frame")
-    command.add_argument("result", type=Path, metavar="RESULT", help="the folder of a scene")
-    command.add_argument("--to", required=True, choices=("ply",))
-    command.add_argument("-o", "--output", required=True, type=Path, metavar="DIR")
-    command.set_defaults(command=_export)
     command = commands.add_parser("run", help="run saved requests")
     command.add_argument("jobs", nargs="+", type=Path, metavar="JOB.json")
     command.set_defaults(command=_run_files)
@@ -96,6 +93,10 @@ def _add_options(command: argparse.ArgumentParser, kind: type[Request]) -> None:
 def _run_job(parsed: argparse.Namespace) -> None:
     values = {each.name: getattr(parsed, each.name) for each in options_of(parsed.kind)}
     request = parsed.kind(inputs=tuple(parsed.inputs), output=parsed.output, **values)
+    if isinstance(request, ExportRequest):
+        from .export_command import run_export
+
+        return run_export(request)
     from .terminal import run_with_progress
 
     run_with_progress(request)
@@ -112,12 +113,6 @@ def _run_files(parsed: argparse.Namespace) -> int:
         except SplatweenError as error:
             statuses.append(_failed(type(error)(f"{path}: {error.message}", error.remedy)))
     return max(statuses)
-
-
-def _export(parsed: argparse.Namespace) -> None:
-    from ..pipelines.export.frames import export_frames
-
-    export_frames(parsed.result, parsed.output.absolute(), lambda text: print(text, flush=True))
 
 
 def _models(parsed: argparse.Namespace) -> None:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ..contract.arrays import Bytes
 from ..contract.errors import InputError, SplatweenError
+from ..contract.export_request import ExportRequest
 from ..contract.morph_request import MorphRequest
 from ..contract.publishing import check_output, publishing
 from ..contract.request import Request
@@ -27,6 +28,10 @@ def run(request: Request, job: Job | None = None) -> Report:
     job, request = job or Job(), request.anchored(Path.cwd())
     try:
         _check_inputs(request)
+        if isinstance(request, ExportRequest):
+            from .export.pipeline import export
+
+            return export(request, job)
         check_output(request)
         return _publish(_make(request, job), request, job)
     except MemoryError as error:

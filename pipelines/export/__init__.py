@@ -1,1 +1,1 @@
-"""Writers of result files."""
+"""Writes results for game engines, and reads other tools' splats."""

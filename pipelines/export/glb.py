@@ -1,11 +1,9 @@
-"""Writes a mesh with morph targets and one clip as binary glTF."""
+"""Writes a mesh, and its morph targets and one clip if it moves, as binary glTF."""
 
 import copy
 import io
-import json
-import struct
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +11,8 @@ import numpy as np
 from PIL import Image
 
 from ...contract.arrays import Floats
-from ...contract.version import VERSION
 from ..media.meshes import BASE_COLOUR, Material, Mesh, Part, texture_slots, vertex_normals
-
-_VERTICES, _INDICES = 34962, 34963
-_COMPONENTS = {np.dtype(np.float32): 5126, np.dtype(np.uint32): 5125}
+from .glb_file import INDICES, GlbFile
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +33,41 @@ class FrontCamera:
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """A mesh that passes from pose to pose in straight lines. The first pose is the mesh's own."""
+    """A mesh that blends its poses, with weights that change in straight lines. The first pose is the mesh's own."""
 
     mesh: Mesh
     poses: tuple[Pose, ...]
     times: Floats  # seconds, rising
-    order: tuple[int, ...]  # the pose at each time
+    weights: Floats  # (times, poses); each row sums to 1
     key_times: tuple[float, ...] = ()  # when it stands on each of the artist's keys
     recoloured: tuple[Mesh, ...] = ()  # the mesh in the colours of each later key
     camera: FrontCamera | None = None
 
     def at(self, time: float) -> Floats:
+        return self.pose_at(time).vertices
+
+    def pose_at(self, time: float) -> Pose:
         before, after, share = between(self.times, time)
-        return (1 - share) * self.poses[self.order[before]].vertices + share * self.poses[self.order[after]].vertices
+        pose = self._blend((1 - share) * self.weights[before] + share * self.weights[after])
+        return replace(pose, normals=pose.normals / np.maximum(np.linalg.norm(pose.normals, axis=1)[:, None], 1e-9))
+
+    @cached_property
+    def bounds(self) -> list[list[float]]:
+        """The least and greatest corners of the whole motion, which is straight between its times."""
+        shapes = (self._blend(weights).vertices.T for weights in np.unique(self.weights, axis=0))
+        ends = np.array([[(axis.min(), axis.max()) for axis in shape] for shape in shapes], float)
+        return [ends[..., 0].min(0).tolist(), ends[..., 1].max(0).tolist()]
+
+    def _blend(self, weights: Floats) -> Pose:
+        active = [(float(weight), pose) for weight, pose in zip(weights, self.poses, strict=True) if weight]
+        vertices, normals = (
+            sum(weight * vars(pose)[name] for weight, pose in active) for name in ("vertices", "normals")
+        )
+        return Pose("", np.asarray(vertices), np.asarray(normals))
+
+    @staticmethod
+    def still(mesh: Mesh) -> "Clip":
+        return Clip(mesh, (Pose("", mesh.vertices, rest_normals(mesh)),), np.zeros(1), np.ones((1, 1)))
 
 
 def between(times: Any, time: float) -> tuple[int, int, float]:
@@ -60,20 +77,19 @@ def between(times: Any, time: float) -> tuple[int, int, float]:
     return before, before + 1, place - before
 
 
-def write_clip(path: Path, clip: Clip) -> None:
+def write_clip(path: Path, clip: Clip, name: str = "Morph") -> None:
     file = _File()
-    mesh = {
-        "name": "Morph",
-        "primitives": [_primitive(file, clip, index) for index in range(len(clip.mesh.parts))],
-        "weights": [0.0] * (len(clip.poses) - 1),
-        "extras": {"targetNames": [pose.name for pose in clip.poses[1:]]},
-    }
-    extras = {"key_times": list(clip.key_times)}
-    node = file.add("nodes", {"name": "Morph", "mesh": file.add("meshes", mesh), "extras": extras})
-    weights = np.eye(len(clip.poses))[list(clip.order), 1:].ravel()
-    sampler = {"input": file.accessor(clip.times), "output": file.accessor(weights), "interpolation": "LINEAR"}
-    channel = {"sampler": 0, "target": {"node": node, "path": "weights"}}
-    file.add("animations", {"name": "Morph", "samplers": [sampler], "channels": [channel]})
+    mesh = {"name": name, "primitives": [_primitive(file, clip, index) for index in range(len(clip.mesh.parts))]}
+    node = {"name": name, "mesh": file.add("meshes", mesh)}
+    index = file.add("nodes", node)
+    if len(clip.poses) > 1:
+        names = [pose.name for pose in clip.poses[1:]]
+        mesh |= {"weights": clip.weights[0, 1:].tolist(), "extras": {"targetNames": names, "bounds": clip.bounds}}
+        node["extras"] = {"key_times": list(clip.key_times)}
+        times, weights = (file.attribute([each.ravel()], target=None) for each in (clip.times, clip.weights[:, 1:]))
+        sampler = {"input": times, "output": weights, "interpolation": "LINEAR"}
+        channel = {"sampler": 0, "target": {"node": index, "path": "weights"}}
+        file.add("animations", {"name": name, "samplers": [sampler], "channels": [channel]})
     if view := clip.camera:
         lens = {"xmag": view.width / 2, "ymag": view.height / 2, "znear": 0.01, "zfar": 20 * view.position[2]}
         camera = file.add("cameras", {"name": "Morph Camera", "type": "orthographic", "orthographic": lens})
@@ -81,7 +97,6 @@ def write_clip(path: Path, clip: Clip) -> None:
     if clip.recoloured:
         variants = [{"name": f"Key {number + 2}"} for number in range(len(clip.recoloured))]
         file.tree["extensions"] = file.extension("KHR_materials_variants", {"variants": variants})
-    file.tree["scene"] = file.add("scenes", {"nodes": list(range(len(file.tree["nodes"])))})
     file.write(path)
 
 
@@ -97,12 +112,13 @@ def _primitive(file: "_File", clip: Clip, index: int) -> dict[str, Any]:
         {"POSITION": pose.vertices[own] - rest.vertices[own], "NORMAL": pose.normals[own] - rest.normals[own]}
         for pose in clip.poses[1:]
     ]
-    primitive = {
+    primitive: dict[str, Any] = {
         "attributes": file.attributes(values),
-        "indices": file.accessor(part.faces.ravel().astype(np.uint32), _INDICES),
+        "indices": file.attribute([part.faces.ravel()], target=INDICES),
         "material": file.material(part),
-        "targets": [file.attributes(target) for target in targets],
     }
+    if targets:
+        primitive["targets"] = [file.attributes(target) for target in targets]
     if later:
         mappings: dict[int, list[int]] = {}
         for number, each in enumerate(later):
@@ -117,35 +133,14 @@ def rest_normals(mesh: Mesh) -> Floats:
     return np.concatenate(own)
 
 
-class _File:
+class _File(GlbFile):
     def __init__(self) -> None:
-        self.tree: dict[str, Any] = {"asset": {"version": "2.0", "generator": f"Splatween {VERSION}"}}
-        self._data = bytearray()
+        super().__init__()
         self._materials: dict[tuple[Material, bool], int] = {}
         self._images: dict[int, int] = {}
 
-    def add(self, kind: str, item: dict[str, Any]) -> int:
-        self.tree.setdefault(kind, []).append(item)
-        return len(self.tree[kind]) - 1
-
-    def extension(self, name: str, content: dict[str, Any]) -> dict[str, Any]:
-        self._use([name])
-        return {name: content}
-
     def attributes(self, values: dict[str, Any]) -> dict[str, int]:
-        return {name: self.accessor(each, _VERTICES) for name, each in values.items() if each is not None}
-
-    def accessor(self, values: Floats, target: int | None = None) -> int:
-        values = values.astype(np.float32 if values.dtype.kind == "f" else np.uint32).reshape(len(values), -1)
-        accessor = {
-            "bufferView": self._view(values.tobytes(), target),
-            "componentType": _COMPONENTS[values.dtype],
-            "count": len(values),
-            "type": "SCALAR" if values.shape[1] == 1 else f"VEC{values.shape[1]}",
-            "min": [column.min().item() for column in values.T],
-            "max": [column.max().item() for column in values.T],
-        }
-        return self.add("accessors", accessor)
+        return {name: self.attribute([each]) for name, each in values.items() if each is not None}
 
     def material(self, part: Part) -> int:
         material, mapped = key = part.material, part.uvs is not None
@@ -156,42 +151,22 @@ class _File:
             for holder, slot in texture_slots(entry):
                 if mapped and slot in material.textures:
                     holder[slot]["index"] = self._texture(material.textures[slot], holder[slot].pop("sampler", None))
-                    self._use(holder[slot].get("extensions", {}))
+                    self.use(holder[slot].get("extensions", {}))
                 else:
                     del holder[slot]
             if material.unlit:
                 entry["extensions"] = {"KHR_materials_unlit": {}}
-            self._use(entry.get("extensions", {}))
+            self.use(entry.get("extensions", {}))
             self._materials[key] = self.add("materials", entry)
         return self._materials[key]
-
-    def write(self, path: Path) -> None:
-        text = json.dumps(self.tree | {"buffers": [{"byteLength": len(self._data)}]}, allow_nan=False).encode()
-        text += b" " * (-len(text) % 4)
-        with path.open("wb") as file:
-            file.write(struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(self._data), len(text), b"JSON") + text)
-            file.write(struct.pack("<I4s", len(self._data), b"BIN\0"))
-            file.write(self._data)
-
-    def _use(self, extensions: Iterable[str]) -> None:
-        for name in extensions:
-            self.tree["extensionsUsed"] = sorted({*self.tree.get("extensionsUsed", []), name})
 
     def _texture(self, image: Image.Image, sampler: dict[str, Any] | None) -> int:
         if id(image) not in self._images:
             kind = "jpeg" if image.format == "JPEG" else "png"
-            entry = {"bufferView": self._view(_encoded(image, kind)), "mimeType": f"image/{kind}"}
+            entry = {"bufferView": self.view([_encoded(image, kind)]), "mimeType": f"image/{kind}"}
             self._images[id(image)] = self.add("images", entry)
-        sampled = {"sampler": self._once("samplers", sampler)} if sampler else {}
-        return self._once("textures", {"source": self._images[id(image)], **sampled})
-
-    def _once(self, kind: str, item: dict[str, Any]) -> int:
-        return self.tree[kind].index(item) if item in self.tree.get(kind, []) else self.add(kind, item)
-
-    def _view(self, data: bytes, target: int | None = None) -> int:
-        view = {"buffer": 0, "byteOffset": len(self._data), "byteLength": len(data)}
-        self._data += data + b"\0" * (-len(data) % 4)
-        return self.add("bufferViews", view | ({"target": target} if target else {}))
+        sampled = {"sampler": self.add_once("samplers", sampler)} if sampler else {}
+        return self.add_once("textures", {"source": self._images[id(image)], **sampled})
 
 
 def _encoded(image: Image.Image, kind: str) -> bytes:

@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from ...contract.arrays import Floats, Ints
 from ...contract.errors import InputError
+from ...contract.export_request import MOST_SPLATS
 from .meshes import Material, Part, check_triangle_count, texture_slots
 
 _NUMBERS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -25,25 +26,13 @@ _COMPRESSIONS = {"draco": "Draco", "meshopt": "meshopt", "basisu": "KTX2"}
 
 def read_gltf(path: Path) -> list[Part]:
     """A part for each primitive of each node in the scene."""
-    file = _File(path)
-    for word, name in _COMPRESSIONS.items():
-        if any(word in each for each in file.tree.get("extensionsRequired", [])):
-            raise InputError(f"{path} is compressed with {name}.", "Export it again with compression off.")
-    shown = [
-        (node, primitive)
-        for node in file.shown_nodes()
-        if "mesh" in file.tree["nodes"][node]
-        for primitive in file.item("meshes", file.tree["nodes"][node]["mesh"])["primitives"]
-        if primitive.get("mode", _TRIANGLES) >= _TRIANGLES and "POSITION" in primitive["attributes"]
-    ]
-    corners = [file.item("accessors", each.get("indices", each["attributes"]["POSITION"])) for _, each in shown]
-    check_triangle_count(path, sum(each["count"] for each in corners) // 3)
-    return [_part(file, *each) for each in shown]
+    file = GltfFile(path)
+    return [part_of(file, node, primitive, file.weights(node)) for node, primitive in file.shown_surfaces()]
 
 
-def _part(file: "_File", index: int, primitive: dict[str, Any]) -> Part:
+def part_of(file: "GltfFile", index: int, primitive: dict[str, Any], weights: Sequence[float]) -> Part:
+    """The primitive of a node, with these weights of its morph targets."""
     node, values = file.tree["nodes"][index], {name: file.array(at) for name, at in primitive["attributes"].items()}
-    weights = node.get("weights", file.item("meshes", node["mesh"]).get("weights", []))
     for weight, target in zip(weights, primitive.get("targets", []), strict=False):
         for name in target.keys() & {"POSITION", "NORMAL"} & values.keys() if weight else ():
             values[name] = values[name] + weight * file.array(target[name])
@@ -69,7 +58,7 @@ def _faces(corners: Ints, mode: int) -> Ints:
     return corners[np.c_[at, at + 1 + at % 2, at + 2 - at % 2] if mode == _STRIP else np.c_[0 * at, at + 1, at + 2]]
 
 
-def _skinning(file: "_File", skin: dict[str, Any], values: dict[str, Floats]) -> Floats:
+def _skinning(file: "GltfFile", skin: dict[str, Any], values: dict[str, Floats]) -> Floats:
     """A matrix for each vertex."""
     bones = np.array([file.placement(joint) for joint in skin["joints"]])
     if "inverseBindMatrices" in skin:
@@ -81,7 +70,7 @@ def _skinning(file: "_File", skin: dict[str, Any], values: dict[str, Floats]) ->
     return blend / blend[:, 3:, 3:]
 
 
-class _File:
+class GltfFile:
     def __init__(self, path: Path) -> None:
         self._path, raw = path, memoryview(path.read_bytes())
         binary = raw[:4] == b"glTF"
@@ -96,10 +85,31 @@ class _File:
     def item(self, kind: str, index: int) -> dict[str, Any]:
         return self.tree[kind][index]
 
-    def shown_nodes(self) -> list[int]:
+    def shown_primitives(self) -> list[tuple[int, dict[str, Any]]]:
+        """Those in the scene, each after its node."""
         scenes, everything = self.tree.get("scenes"), range(len(self.tree["nodes"]))
         roots = set(scenes[self.tree.get("scene", 0)].get("nodes", []) if scenes else everything)
-        return [node for node in everything if roots.intersection(self._lineage(node))]
+        return [
+            (node, primitive)
+            for node in everything
+            if "mesh" in self.tree["nodes"][node] and roots.intersection(self._lineage(node))
+            for primitive in self.item("meshes", self.tree["nodes"][node]["mesh"])["primitives"]
+            if "POSITION" in primitive["attributes"]
+        ]
+
+    def shown_surfaces(self) -> list[tuple[int, dict[str, Any]]]:
+        for word, name in _COMPRESSIONS.items():
+            if any(word in each for each in self.tree.get("extensionsRequired", [])):
+                raise InputError(f"{self._path} is compressed with {name}.", "Export it again with compression off.")
+        shown = [(node, each) for node, each in self.shown_primitives() if each.get("mode", _TRIANGLES) >= _TRIANGLES]
+        corners = [self.item("accessors", each.get("indices", each["attributes"]["POSITION"])) for _, each in shown]
+        check_triangle_count(self._path, sum(each["count"] for each in corners) // 3)
+        return shown
+
+    def weights(self, index: int) -> list[float]:
+        """Of a node's morph targets, at rest."""
+        node = self.tree["nodes"][index]
+        return node.get("weights", self.item("meshes", node["mesh"]).get("weights", []))
 
     def placement(self, index: int) -> Floats:
         matrix = np.eye(4)
@@ -113,6 +123,8 @@ class _File:
     def array(self, index: int) -> Floats:
         accessor = self.item("accessors", index)
         kind, shape = np.dtype(_NUMBERS[accessor["componentType"]]), (accessor["count"], _WIDTHS[accessor["type"]])
+        if "bufferView" not in accessor and shape[0] > MOST_SPLATS:  # no bytes in the file bear such a count out
+            raise ValueError("an accessor is absurdly long")
         values = self._block(accessor, kind, shape) if "bufferView" in accessor else np.zeros(shape, kind)
         if sparse := accessor.get("sparse"):
             places, count = sparse["indices"], sparse["count"]
@@ -147,7 +159,7 @@ class _File:
     def _image(self, index: int) -> Image.Image:
         if index not in self._images:
             entry = self.item("images", index)
-            encoded = bytes(self._linked(entry["uri"]) if "uri" in entry else self._view(entry["bufferView"]))
+            encoded = bytes(self._linked(entry["uri"]) if "uri" in entry else self.view(entry["bufferView"]))
             self._images[index] = Image.open(io.BytesIO(encoded))
             self._images[index].info["encoded"] = encoded
         return self._images[index]
@@ -160,11 +172,11 @@ class _File:
             raise InputError(f"{self._path} needs {unquote(address)}, which is not beside it.", "Export it as a GLB.")
         return memoryview(path.read_bytes())
 
-    def _view(self, index: int) -> memoryview:
+    def view(self, index: int) -> memoryview:
         view = self.item("bufferViews", index)
         return self._buffers[view["buffer"]][view.get("byteOffset", 0) :][: view["byteLength"]]
 
     def _block(self, place: dict[str, Any], kind: np.dtype, shape: tuple[int, int]) -> Floats:
         stride = self.item("bufferViews", place["bufferView"]).get("byteStride", kind.itemsize * shape[1])
-        data = self._view(place["bufferView"])
+        data = self.view(place["bufferView"])
         return np.ndarray(shape, kind, data, place.get("byteOffset", 0), (stride, kind.itemsize)).copy()

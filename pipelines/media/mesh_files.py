@@ -2,7 +2,8 @@
 
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -26,14 +27,9 @@ def read_mesh(path: Path, warn: Callable[[str], None]) -> Mesh:
     """Every mesh in the file, where its nodes place it, with its vertices in the file's order."""
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is larger than {MOST_BYTES >> 20} MB.", "Decimate the mesh, or shrink its textures.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            parts = read_gltf(path) if path.suffix.lower() in (".glb", ".gltf") else _read_by_trimesh(path, warn)
-            mesh = Mesh(tuple(_checked(part) for part in parts if len(part.faces)))
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # a damaged file can trip a reader anywhere
-        raise InputError(f"{path} is damaged, or not a mesh.", "Export it again as an uncompressed GLB.") from error
+    with reading_mesh(path):
+        parts = read_gltf(path) if path.suffix.lower() in (".glb", ".gltf") else _read_by_trimesh(path, warn)
+        mesh = Mesh(tuple(checked(part) for part in parts if len(part.faces)))
     if not mesh.parts:
         raise InputError(f"{path} holds no faces.", "Export a mesh, not points or curves.")
     if not np.isfinite(mesh.vertices).all():
@@ -43,7 +39,18 @@ def read_mesh(path: Path, warn: Callable[[str], None]) -> Mesh:
     return mesh
 
 
-def _checked(part: Part) -> Part:
+@contextmanager
+def reading_mesh(path: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file can trip a reader anywhere
+        raise InputError(f"{path} is damaged, or not a mesh.", "Export it again as an uncompressed GLB.") from error
+
+
+def checked(part: Part) -> Part:
     given = [each for each in (part.uvs, part.colours, part.normals, *part.more_uvs) if each is not None]
     if part.faces.min() < 0 or part.faces.max() >= len(part.vertices):
         raise IndexError("a face names a vertex that is not there")

@@ -81,7 +81,7 @@ def test_a_material_comes_through_unchanged(tmp_path):
     file = textured(tmp_path)
     mesh = read(file.saved(tmp_path))
     pose = Pose("Rest", mesh.vertices, rest_normals(mesh))
-    write_clip(tmp_path / "morph.glb", Clip(mesh, (pose, pose), np.array([0.0, 1.0]), (0, 1)))
+    write_clip(tmp_path / "morph.glb", Clip(mesh, (pose, pose), np.array([0.0, 1.0]), np.eye(2)))
     result = read_result(tmp_path / "morph.glb")
     for name in ("materials", "textures", "samplers"):
         assert result.tree[name] == file.tree[name]

@@ -1,0 +1,23 @@
+"""`splatween export`. It prints plain lines, since a progress bar would take longer to load than a PLY to write."""
+
+import sys
+import time
+
+from ..contract.export_request import ExportRequest
+from ..contract.progress import Status
+from ..pipelines.job import Job
+from ..pipelines.run import run
+
+
+def run_export(request: ExportRequest) -> None:
+    started, shown = time.perf_counter(), {"", "Reading"}
+
+    def show(status: Status) -> None:
+        if status.stage not in shown:
+            shown.add(status.stage)
+            print(status.stage, flush=True)
+
+    report = run(request, Job(show))
+    for warning in report.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    print(f"Made {request.output} in {time.perf_counter() - started:.1f} s. See {report.figures['files'][-1]} there.")

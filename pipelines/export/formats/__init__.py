@@ -1,0 +1,1 @@
+"""Splat files, each format with its reader and its writer. Only what a format needs is imported."""

@@ -1,0 +1,72 @@
+"""The PLY of 3DGS, in a result's own axes."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+from plyfile import PlyData
+
+from ....contract.arrays import Floats
+from ....contract.columns import HARMONICS, Columns
+from ....contract.errors import InputError
+from ....contract.ply import column_names, scene_header
+from .blocks import by_block
+from .packing import check_count
+
+_LONGEST_HEADER = 1 << 16
+
+
+def write(path: Path, splats: Columns) -> None:
+    """With all 62 columns, which some importers insist on."""
+
+    def rows(block: Columns) -> Floats:
+        colour = block.base, block.rest_of(HARMONICS[-1])
+        normals = np.zeros((len(block), 3), np.float32)
+        return np.concatenate([block.centres, normals, *colour, block.logits, block.log_scales, block.rotations], 1)
+
+    with path.open("wb") as file:
+        file.write(scene_header(len(splats), HARMONICS[-1], normals=True))
+        file.writelines(block.data for block in by_block(rows, splats))
+
+
+def read(path: Path) -> Columns:
+    """Also one that is compressed."""
+    _check_header(path)
+    data = PlyData.read(str(path), mmap="r")
+    if "chunk" in data:
+        from .compressed_ply import unpacked
+
+        return unpacked(data)
+    table = np.asarray(data["vertex"].data)
+    names = table.dtype.names or ()
+    if "scale_0" not in names or "f_dc_0" not in names:
+        raise InputError("It is a mesh or a plain point cloud, with no Gaussians.", "Choose a splat file.")
+    place, base, rest, opacity, scale, rotation = column_names(terms_in(table))
+    flat = "scale_2" not in names  # the discs of 2D Gaussian splatting
+    splats = Columns(*(columns(table, each) for each in (place, base, rest, opacity, scale[: 3 - flat], rotation)))
+    if flat:
+        return replace(splats, log_scales=np.pad(splats.log_scales, ((0, 0), (0, 1)), constant_values=-16))
+    return splats
+
+
+def terms_in(table: np.ndarray) -> int:
+    return sum(name.startswith("f_rest_") for name in table.dtype.names or ()) // 3
+
+
+def columns(table: np.ndarray, names: list[str]) -> Floats:
+    """A view, where the file's order and type allow it."""
+    return structured_to_unstructured(table[names], np.float32) if names else np.zeros((len(table), 0), np.float32)
+
+
+def _check_header(path: Path) -> None:
+    """Before any room is made for what it claims."""
+    with path.open("rb") as file:
+        header, ended, _ = file.read(_LONGEST_HEADER).partition(b"end_header")
+    counts = {name: int(count) for name, count in re.findall(rb"^element\s+(\S+)\s+(\S+)", header, re.MULTILINE)}
+    if not ended or sum(counts.values()) > path.stat().st_size:
+        raise ValueError("it is shorter than its header says")
+    if counts.get(b"face"):
+        raise InputError("It is a mesh, with no Gaussians.", "Choose a splat file.")
+    check_count(counts.get(b"vertex", 0))

@@ -1,0 +1,152 @@
+"""Niantic's SPZ: x right, y up, z back. Versions 1 to 3 are one gzip stream, and 4 has a zstd stream an attribute."""
+
+import gzip
+import io
+import struct
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import zstandard
+
+from ....contract.arrays import Bytes, Floats
+from ....contract.columns import HARMONICS, Columns, logits_of, rest_of
+from ....contract.errors import InputError
+from .axes import turned
+from .blocks import CORES, by_block
+from .packing import as_bytes, check_count, from_smallest_three, joined_bits, smallest_three, split_bits
+
+_MAGIC = b"NGSP"
+_HEADER = struct.Struct("<4sIIBBBB")  # magic, version, count, degree, fractional bits, flags, streams
+_CONTENTS = struct.Struct("<I12x")  # in version 4, where the table of streams starts
+_EXTENDED, _AXES_EXTENSION = 2, 0xADBE0003
+_AXES = {1: "LDB", 4: "RUB", 6: "RDF", 7: "LUF"}  # by the extension's numbers
+_FURTHEST = (1 << 23) - 1  # steps from the origin
+_USUAL_BITS = 12
+_COLOUR_STEPS = 0.15 * 255
+_HARMONIC_STEP = 4  # of 256; finer steps cost a fifth more bytes, and gain under 1 dB
+_ROTATION = (2, 1, 9, 1, 9, 1, 9)
+
+
+def write(path: Path, splats: Columns, version: int = 4) -> None:
+    bits = _fractional_bits(splats)
+    blocks = by_block(lambda block: _packed(turned(block, "RUB"), bits, version), splats)
+    streams = [stream for stream in map(b"".join, zip(*blocks, strict=True)) if stream]
+    header = _MAGIC, version, len(splats), HARMONICS.index(splats.terms), bits, 0
+    if version < 4:
+        path.write_bytes(_gzipped(b"".join([_HEADER.pack(*header, 0), *streams])))
+        return
+    packed = [zstandard.ZstdCompressor(level=1, threads=CORES).compress(stream) for stream in streams]
+    sizes = np.array([(len(short), len(whole)) for short, whole in zip(packed, streams, strict=True)], "<u8")
+    start = _HEADER.pack(*header, len(streams)) + _CONTENTS.pack(_HEADER.size + _CONTENTS.size)
+    path.write_bytes(b"".join([start, sizes.tobytes(), *packed]))
+
+
+def _fractional_bits(splats: Columns) -> int:
+    """The usual number; more for tiny splats, and fewer where a far one would wrap around."""
+    reach = max(by_block(lambda block: float(abs(block.centres).max()), splats))
+    if reach > _FURTHEST:
+        raise InputError(f"SPZ cannot hold a splat {reach:.3g} units from the origin.", "Crop it, or export a PLY.")
+    typical = np.median(splats[:: len(splats) // 1000 + 1].scales.max(1))
+    wanted = max(_USUAL_BITS, np.ceil(np.log2(4 / typical)))
+    return int(min(wanted, 24, np.log2(_FURTHEST / max(reach, 1e-9))))
+
+
+def _packed(block: Columns, bits: int, version: int) -> list[bytes]:
+    places = np.rint(block.centres * np.float32(2**bits)).astype("<i4").view(np.uint8).reshape(-1, 4)[:, :3]
+    units = np.roll(block.unit_rotations, -1, 1)
+    if version < 3:
+        rotations = as_bytes(units[:, :3] * np.copysign(np.float32(127.5), units[:, 3:]) + 127.5)
+    else:
+        largest, others = smallest_three(units)
+        rotations = largest << 30 | joined_bits(abs(others) * 511 + 0.5 + (others < 0) * np.float32(512), (10,) * 3)
+    steps = (block.rest * (128 / _HARMONIC_STEP) + (128 / _HARMONIC_STEP + 0.5)).clip(0, 255 // _HARMONIC_STEP)
+    harmonics = steps.astype(np.uint8) * _HARMONIC_STEP
+    by_term = np.arange(3 * block.terms).reshape(3, block.terms).T.ravel()
+    looks = as_bytes(255 * block.opacities), as_bytes(block.base * _COLOUR_STEPS + 127.5)
+    shape = as_bytes(16 * (block.log_scales + 10)), rotations
+    return [each.tobytes() for each in (np.ascontiguousarray(places), *looks, *shape, harmonics.take(by_term, 1))]
+
+
+def _gzipped(data: bytes) -> bytes:
+    """One member, as every reader expects, whose pieces are deflated side by side."""
+    size = 1 << 20
+
+    def deflated(start: int) -> bytes:
+        packer = zlib.compressobj(1, wbits=-15, strategy=zlib.Z_RLE)  # longer matches are rare in splats
+        piece = packer.compress(memoryview(data)[start : start + size])
+        return piece + packer.flush(zlib.Z_FINISH if start + size >= len(data) else zlib.Z_SYNC_FLUSH)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        pieces = list(pool.map(deflated, range(0, len(data), size)))
+    return b"".join([b"\x1f\x8b\x08\0\0\0\0\0\0\xff", *pieces, struct.pack("<II", zlib.crc32(data), len(data))])
+
+
+def read(path: Path) -> Columns:
+    return turned(*decoded(path.read_bytes()))
+
+
+def decoded(data: bytes) -> tuple[Columns, str]:
+    """As they are stored, and their axes."""
+    file = io.BytesIO(data) if data.startswith(_MAGIC) else gzip.GzipFile(fileobj=io.BytesIO(data))
+    magic, version, count, degree, bits, flags, _ = _HEADER.unpack(file.read(_HEADER.size))
+    if magic != _MAGIC or degree > 4 or bits > 24:
+        raise ValueError("its header is not that of an SPZ")
+    if not 1 <= version <= 4:
+        raise InputError(f"It is SPZ version {version}, and versions 1 to 4 can be read.", "Save it as PLY.")
+    check_count(count)
+    widths = [6 if version == 1 else 9, 1, 3, 3, 3 if version < 3 else 4, 3 * degree * (degree + 2)]
+    if version < 4:
+        streams = [file.read(count * width) for width in widths]
+        extensions = file.read(1 << 16)  # reaching the end checks the sum
+    else:
+        extensions = file.read(_CONTENTS.unpack(file.read(_CONTENTS.size))[0] - file.tell())
+        sizes = [struct.unpack("<QQ", file.read(16))[0] if width else 0 for width in widths]
+        unpacker = zstandard.ZstdDecompressor()
+        streams = [
+            unpacker.stream_reader(file.read(min(size, len(data)))).read(count * width)
+            for size, width in zip(sizes, widths, strict=True)
+        ]
+    if [len(stream) for stream in streams] != [count * width for width in widths]:
+        raise ValueError("it is shorter than its header says")
+    tables = [np.frombuffer(stream, np.uint8).reshape(count, len(stream) // count) for stream in streams]
+    return _unpacked(bits, *tables), _axes_in(extensions if flags & _EXTENDED else b"")
+
+
+def _unpacked(
+    bits: int, places: Bytes, alphas: Bytes, colours: Bytes, scales: Bytes, rotations: Bytes, harmonics: Bytes
+) -> Columns:
+    if places.shape[1] == 6:
+        centres = places.view("<f2").astype(np.float32)
+    else:
+        words = np.pad(places.reshape(-1, 3, 3), ((0, 0), (0, 0), (1, 0))).view("<i4")[..., 0]
+        centres = (words >> 8).astype(np.float32) / 2**bits
+    rest = rest_of(harmonics.reshape(len(harmonics), harmonics.shape[1] // 3, 3))
+    return Columns(
+        centres,
+        (colours - np.float32(127.5)) / _COLOUR_STEPS,
+        rest / 128 - 1,
+        logits_of(alphas / np.float32(255)),
+        scales / np.float32(16) - 10,
+        np.roll(_rotations(rotations), 1, 1),
+    )
+
+
+def _rotations(stored: Bytes) -> Floats:
+    """With w last."""
+    if stored.shape[1] == 3:
+        return from_smallest_three(np.full(len(stored), 3), (stored / np.float32(127.5) - 1) * 2**0.5)
+    fields = split_bits(stored.view("<u4")[:, 0], _ROTATION)
+    return from_smallest_three(fields[:, 0], np.where(fields[:, 1::2], -1, 1) * (fields[:, 2::2] / 511))
+
+
+def _axes_in(extensions: bytes) -> str:
+    while len(extensions) >= 12:
+        kind, length, value = struct.unpack_from("<III", extensions)
+        if kind == _AXES_EXTENSION and value:
+            if value not in _AXES:
+                raise InputError("Its axes are mirrored or swapped.", "Save it with SPZ's usual axes, or as PLY.")
+            return _AXES[value]
+        extensions = extensions[8 + length :]
+    return "RUB"

@@ -1,0 +1,37 @@
+"""A morph's export: a GLB with morph targets, or a vertex animation texture."""
+
+from pathlib import Path
+
+from ...contract.errors import InputError
+from ...contract.export_request import ExportRequest
+from ...presets.export_targets import ExportTarget
+from ..job import Job
+from .clips import read_clip, within_budget
+from .glb import write_clip
+from .vat import vat_names, write_vat
+
+
+class MorphExport:
+    def __init__(self, path: Path, target: ExportTarget, request: ExportRequest, job: Job) -> None:
+        if target.morph_from_blender and not target.morph:
+            raise InputError(f"Only Blender writes {target.title}.", "Export from the add-on's panel, or choose glb.")
+        if not target.morph:
+            raise InputError(f"{target.title} holds splats, and this is a morph.", "Choose an engine, glb or vat.")
+        self._clip, self._target, self._request, self._job = read_clip(path), target, request, job
+        self.names = vat_names(request.stem) if target.morph == "vat" else [f"{request.stem}.glb"]
+
+    def write(self, folder: Path) -> list[str]:
+        clip, request, job = self._clip, self._request, self._job
+        job.expect({"Simplifying": 2, "Writing": 1})
+        if 0 < request.triangles < len(clip.mesh.faces):
+            with job.stage("Simplifying"):
+                clip = within_budget(clip, request.triangles, job.advance)
+        job.figures["triangles"] = len(clip.mesh.faces)
+        with job.stage("Writing"):
+            if self._target.morph == "vat":
+                facts = write_vat(folder, request.stem, clip)
+            else:
+                write_clip(folder / self.names[0], clip, request.stem)
+                facts = f"It has {len(clip.poses) - 1} morph targets, and a clip of {clip.times[-1]:.3g} s."
+        low, high = (", ".join(f"{value:.3f}" for value in end) for end in clip.bounds)
+        return [self._target.morph_notes, f"{facts} Its motion stays within ({low}) to ({high}), in glTF's axes."]

@@ -1,0 +1,49 @@
+"""The view all around one place, as an equirectangular picture."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from ...contract.arrays import Bytes, Floats
+from ...contract.splats import Splats
+from ..media.filling import spread
+from ..splats.render import render
+from .viewpoints import looking
+
+_DEGREES = 100  # of each side of a cube; they overlap, since each sorts the splats in its own way
+_FILL_WIDTH = 256
+
+
+def panorama(splats: Splats, place: Floats, width: int, advance: Callable[[float], None]) -> Bytes:
+    """Forward is in its middle. Where there are no splats, the nearest colours run on."""
+    sums = np.zeros((width // 2, width, 5), np.float32)
+    around = (np.arange(width, dtype=np.float32) + 0.5) * np.float32(2 * np.pi / width) - np.float32(np.pi)
+    down = around[width // 4 : 3 * width // 4, None]
+    rays = np.cos(down) * np.sin(around), np.sin(down), np.cos(down) * np.cos(around)
+    for index, ahead in enumerate(np.r_[np.eye(3), -np.eye(3)]):
+        advance(index / 6)
+        camera = looking(place, ahead, round(width / np.pi * np.tan(np.radians(_DEGREES / 2))), _DEGREES)
+        turn = camera.world_to_camera[:3, :3].round()
+        x, y, z = (np.broadcast_to(np.float32(row.sum()) * rays[abs(row).argmax()], sums.shape[:2]) for row in turn)
+        zoom = np.float32(camera.fx) / np.maximum(z, np.float32(0.01))
+        places = [each * zoom + np.float32(camera.cx - 0.5) for each in (x, y)]
+        drawn = render(splats, camera)
+        fading = np.minimum(np.arange(camera.width), np.arange(camera.width)[::-1]) / np.float32(0.1 * camera.width)
+        weights = np.outer(*[fading.clip(0, 1).astype(np.float32)] * 2)
+        sums += cv2.remap(
+            np.dstack([drawn.colours, drawn.alpha, np.ones_like(weights)]) * weights[..., None],
+            *places,
+            cv2.INTER_LINEAR,
+        )  # type: ignore[call-overload]
+    colours, alpha = sums[..., :3] / sums[..., 4:], sums[..., 3:4] / sums[..., 4:]
+    colours += (1 - alpha) * _backdrop(colours, alpha)
+    return (255 * colours.clip(0, 1) + 0.5).astype(np.uint8)
+
+
+def _backdrop(colours: Floats, alpha: Floats) -> Floats:
+    """Spread over three turns, so that it has no seam behind the viewer."""
+    size = _FILL_WIDTH, _FILL_WIDTH // 2
+    small, cover = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (colours, alpha))
+    filled = spread(np.tile(small / np.maximum(cover, 1e-3)[..., None], (1, 3, 1)), np.tile(cover > 0.3, 3))
+    return cv2.resize(filled[:, _FILL_WIDTH : 2 * _FILL_WIDTH], colours.shape[1::-1])

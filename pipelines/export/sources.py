@@ -1,0 +1,90 @@
+"""What can be exported: a result, a splat file, a folder of numbered splat files, or a morph's GLB."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...contract.cameras import Camera, read_cameras
+from ...contract.columns import Columns
+from ...contract.errors import InputError
+from ...contract.motion import read_motion
+from ...contract.results import CAMERAS, FRAME_RATE, MORPH, MOTION, REPORT, SCENE, Report
+from .formats.reading import READERS, read_splats
+
+_LONGEST_TREE = 1 << 24
+
+
+@dataclass(frozen=True)
+class Frames:
+    """A scene; one that does not move has one frame."""
+
+    at: Callable[[int], Columns]
+    count: int = 1
+    rate: float = FRAME_RATE
+    cameras: list[Camera] = field(default_factory=list)
+
+
+def report_of(source: Path) -> Report:
+    """Also for one file of a result."""
+    folder = source.parent if source.name in (SCENE, MORPH) else source
+    return Report.read(folder) if (folder / REPORT).is_file() else Report({})
+
+
+def morph_in(source: Path) -> Path | None:
+    if source.is_dir():
+        return source / MORPH if (source / MORPH).is_file() else None
+    if source.suffix.lower() in (".glb", ".gltf"):
+        with source.open("rb") as file:
+            return source if re.search(rb'"targets"\s*:', file.read(_LONGEST_TREE)) else None
+    return None
+
+
+def frames_of(source: Path, report: Report, warn: Callable[[str], None]) -> Frames:
+    if not source.is_dir() or (source / "meta.json").is_file():
+        splats = read_splats(source / "meta.json" if source.is_dir() else source, warn)
+        return Frames(lambda _: splats)
+    cameras = _cameras(source / CAMERAS) if report.request and (source / CAMERAS).is_file() else []
+    if (source / SCENE).is_file() and report.request:
+        first = read_splats(source / SCENE, warn)
+        return (
+            _moving(first, source / MOTION, cameras)
+            if (source / MOTION).is_file()
+            else Frames(lambda _: first, cameras=cameras)
+        )
+    files = _numbered(source)
+    return Frames(lambda at: read_splats(files[at], warn), len(files), report.figures.get("rate", FRAME_RATE), cameras)
+
+
+def _cameras(path: Path) -> list[Camera]:
+    try:
+        return read_cameras(path)
+    except (json.JSONDecodeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}).", "Generate the scene again.") from error
+
+
+def _moving(first: Columns, path: Path, cameras: list[Camera]) -> Frames:
+    from ..scene.moving.rig import splats_at
+
+    motion = read_motion(path)
+    moving, still = first[: len(motion.centres)].splats(), first[len(motion.centres) :]
+    return Frames(
+        lambda at: Columns.joined([Columns.of(splats_at(moving, motion, at)), still]),
+        motion.frames,
+        motion.rate,
+        cameras,
+    )
+
+
+def _numbered(folder: Path) -> list[Path]:
+    """Files that differ only in their last number, in its order."""
+    files = [each for each in folder.iterdir() if each.suffix.lower() in READERS.keys() - {".json"}]
+    parts = {each: re.fullmatch(r"(.*?)(\d*)(\D*)", each.name) for each in files if not each.name.startswith(".")}
+    numbered = {each: found for each, found in parts.items() if found and found[2]}
+    if len({(found[1], found[3]) for found in numbered.values()}) != 1:
+        raise InputError(
+            f"{folder} holds no scene, no morph, and no one series of numbered splat files.",
+            "Choose a result's folder, or one splat file.",
+        )
+    return sorted(numbered, key=lambda each: int(numbered[each][2]))

@@ -1,0 +1,69 @@
+"""The engines and formats that exports are made for, and the notes that go with the files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..contract.errors import InputError
+from ..contract.export_request import file_name
+from ..contract.options import suggestion
+from . import folders
+from .tables import BUILT_IN, read_tables
+
+_CHOICES = {
+    "scene": ("", "ply", "compressed-ply", "spz", "spz2", "glb"),
+    "morph": ("", "glb", "vat"),
+    "morph_from_blender": ("", "fbx", "usd"),
+    "mesh_axes": ("LUF", "RUB"),
+}
+
+
+@dataclass(frozen=True)
+class ExportTarget:
+    name: str
+    title: str
+    description: str = ""
+    scene: str = ""  # the format of a scene's splats; none if it takes no scenes
+    morph: str = ""
+    morph_from_blender: str = ""  # where Blender's own exporters serve it better
+    mesh_axes: str = "LUF"  # where the scene's x, y and z point once the engine shows the splats
+    faces_forward: bool = False  # Blender's +y becomes glTF's -z there, as for the meshes that Blender exports
+    recentres: bool = False  # the engine moves the splats' mean to the origin
+    scene_notes: str = ""
+    mesh_notes: str = "The GLB meshes line up with the splats once those stand upright."
+    morph_notes: str = ""
+
+    def __post_init__(self) -> None:
+        for setting, choices in _CHOICES.items():
+            if (value := getattr(self, setting)) not in choices:
+                raise ValueError(f"[{self.name}] {setting} cannot be {value!r}; {suggestion(str(value), choices)}")
+
+    def notes_name(self, stem: str) -> str:
+        return f"{stem}-{file_name(self.name)}.txt"
+
+    def notes(self, files: Sequence[str], steps: Sequence[str], models: Sequence[dict[str, Any]]) -> str:
+        """`models` are those of a result's report."""
+        licences = [
+            f"{each['name']}: {each['licence']}"
+            + (f". Commercial use is limited: {each['limits']}" * bool(each["limits"]))
+            for each in models
+        ]
+        sections = {
+            f"Exported by Splatween for {self.title}, in metres": "\n".join(files),
+            "How to import it": "\n\n".join(step.strip("\n") for step in steps if step),
+            "Licences of the models behind it": "\n".join(licences)
+            or "No model is recorded; the source's own terms apply.",
+        }
+        return "\n".join(f"{title}\n{'-' * len(title)}\n{text}\n" for title, text in sections.items())
+
+
+def export_targets() -> dict[str, ExportTarget]:
+    """The built-in ones, then the user's."""
+    paths = BUILT_IN / "export_targets.toml", *sorted(folders.user_presets().glob("exports/[!.]*.[tT][oO][mM][lL]"))
+    return {name: target for path in paths for name, target in read_tables(path, ExportTarget).items()}
+
+
+def find_target(name: str) -> ExportTarget:
+    if name not in (targets := export_targets()):
+        raise InputError(f"There is no export target {name!r}.", suggestion(name, targets))
+    return targets[name]
