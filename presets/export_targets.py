@@ -38,6 +38,15 @@ class ExportTarget:
             if (value := getattr(self, setting)) not in choices:
                 raise ValueError(f"[{self.name}] {setting} cannot be {value!r}; {suggestion(str(value), choices)}")
 
+    def check_takes(self, kind: str) -> None:
+        """That the backend can write a "scene" or a "morph" for it."""
+        if getattr(self, kind):
+            return
+        if kind == "morph" and self.morph_from_blender:
+            raise InputError(f"Only Blender writes {self.title}.", "Export from the add-on's panel, or choose glb.")
+        fitting = ", ".join(name for name, each in export_targets().items() if getattr(each, kind))
+        raise InputError(f"{self.title} cannot hold a {kind}.", f"Choose from: {fitting}.")
+
     def notes_name(self, stem: str) -> str:
         return f"{stem}-{file_name(self.name)}.txt"
 
@@ -57,10 +66,16 @@ class ExportTarget:
         return "\n".join(f"{title}\n{'-' * len(title)}\n{text}\n" for title, text in sections.items())
 
 
+def built_in_targets() -> dict[str, ExportTarget]:
+    return read_tables(BUILT_IN / "export_targets.toml", ExportTarget)
+
+
 def export_targets() -> dict[str, ExportTarget]:
     """The built-in ones, then the user's."""
-    paths = BUILT_IN / "export_targets.toml", *sorted(folders.user_presets().glob("exports/[!.]*.[tT][oO][mM][lL]"))
-    return {name: target for path in paths for name, target in read_tables(path, ExportTarget).items()}
+    targets = built_in_targets()
+    for path in sorted(folders.user_presets().glob("exports/[!.]*.[tT][oO][mM][lL]")):
+        targets |= read_tables(path, ExportTarget)
+    return targets
 
 
 def find_target(name: str) -> ExportTarget:

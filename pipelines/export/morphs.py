@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from ...contract.errors import InputError
 from ...contract.export_request import ExportRequest
 from ...presets.export_targets import ExportTarget
 from ..job import Job
@@ -13,10 +12,7 @@ from .vat import vat_names, write_vat
 
 class MorphExport:
     def __init__(self, path: Path, target: ExportTarget, request: ExportRequest, job: Job) -> None:
-        if target.morph_from_blender and not target.morph:
-            raise InputError(f"Only Blender writes {target.title}.", "Export from the add-on's panel, or choose glb.")
-        if not target.morph:
-            raise InputError(f"{target.title} holds splats, and this is a morph.", "Choose an engine, glb or vat.")
+        target.check_takes("morph")
         self._clip, self._target, self._request, self._job = read_clip(path), target, request, job
         self.names = vat_names(request.stem) if target.morph == "vat" else [f"{request.stem}.glb"]
 

@@ -23,10 +23,7 @@ from .sources import Frames
 
 class SceneExport:
     def __init__(self, frames: Frames, target: ExportTarget, request: ExportRequest, job: Job) -> None:
-        if not target.scene:
-            raise InputError(
-                f"{target.title} is for morphs, and this is a scene.", "Choose an engine or a splat format."
-            )
+        target.check_takes("scene")
         if request.upside_down:
             frames = replace(frames, at=lambda index, at=frames.at: turned(at(index), "RUB"), cameras=[])
         self._frames, self._target, self._request, self._job = frames, target, request, job

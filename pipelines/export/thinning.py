@@ -10,7 +10,7 @@ from ...contract.cameras import Camera
 from ...contract.columns import Columns
 from ...contract.export_request import ExportRequest
 from ...contract.splats import Splats
-from ..splats.back_end import CpuBackEnd, Population
+from ..splats.back_end import CpuBackEnd
 from ..splats.render import render
 from ..splats.table import LOGIT, rows_of, table_of
 from ..splats.training import Schedule, train
@@ -19,6 +19,10 @@ from .sources import Frames
 from .viewpoints import typical_distance, viewpoints, widened
 
 _STEPS = {"draft": 60, "standard": 300, "high": 1500}
+# The splats are nearly right already: the trainer's usual rates would shake them loose.
+_GENTLY = Schedule(
+    0, centre_pixels=0.1, scale_rate=0.015, rotation_rate=0.006, logit_rate=0.05, colour_rate=0.004, harmonic_rate=0.002
+)
 _FULL_STEPS_UP_TO = 150_000  # splats; more get fewer steps, down to a third
 _VIEWS, _SIZE = 40, 1600
 _STRAY = 0.05  # of the distance to the subject: how far the added views stand from the given ones
@@ -40,12 +44,8 @@ def thinned(
         views.append(View(eye, colours, share=1 + (len(eyes) // 6) * (index == 0), background=behind))
     scores = importance(splats, eyes, random, lambda done: advance(0.1 + 0.15 * done))
     kept = splats[np.sort(np.argsort(-scores, kind="stable")[:budget])]
-    schedule = Schedule(steps, **SCHED)
+    schedule = replace(_GENTLY, steps=steps)
     return train(kept, views, schedule, seed, lambda done: advance(0.25 + 0.75 * done)).splats
-
-
-SCHED = {}
-MIX = [0.5, 0.5]
 
 
 def importance(
@@ -53,7 +53,7 @@ def importance(
 ) -> Floats:
     """How much the pictures would change without each splat, weighed with how much of it they show."""
     back_end, (shown, missed) = CpuBackEnd(), np.zeros((2, len(splats)))
-    back_end.set_population(Population.fresh(rows_of(table_of(splats))[: len(splats)]))
+    back_end.start(rows_of(table_of(splats))[: len(splats)], np.ones(len(splats)))
     for index, eye in enumerate(eyes):
         advance(index / len(eyes))
         drawing = back_end.draw(eye)
@@ -61,12 +61,12 @@ def importance(
         noise = np.zeros_like(drawing.planes)
         noise[[0, 1, 2, 4]] = random.integers(0, 2, noise[:4].shape, np.int8) * 2 - 1
         gradients = back_end.gradients(drawing, noise)
-        weight = gradients.weight[: len(splats)]
+        weight = gradients.weight.ravel()[: len(splats)]
         shown += weight
         missed += np.where(weight > 0, gradients.table[:, LOGIT].ravel()[: len(splats)], 0) ** 2
     missed /= np.maximum(1 - splats.opacities, 1e-3) ** 2
     sizes = splats.opacities * np.sort(splats.scales, 1)[:, 1:].prod(1)
-    return shown ** MIX[0] * missed ** MIX[1] + 1e-12 * sizes / sizes.max()
+    return np.sqrt(shown * missed) + 1e-12 * sizes / sizes.max()
 
 
 def _eyes(splats: Splats, cameras: list[Camera], count: int, random: np.random.Generator) -> list[Camera]:
@@ -106,11 +106,11 @@ def thinned_frames(
 
 
 def _spread(splats: Columns, count: int) -> Columns:
-    """Larger splats are likelier to stay, and each grows to cover for those like it. Its size is its lot in all frames."""
+    """Larger splats are likelier to stay, and each grows to cover for those that do not."""
     if len(splats) <= count:
         return splats
     areas = np.exp(np.sort(splats.log_scales, 1)[:, 1:].sum(1, dtype=float))
-    lots = (np.log(areas) * 1e1 + splats.log_scales.max(1)) % 1 if False else np.arange(len(splats)) * 0.6180339887 % 1
+    lots = np.arange(len(splats)) * (5**0.5 / 2 - 0.5) % 1
     ranks = areas / (lots + 1e-9)
     order = np.argsort(-ranks, kind="stable")
     kept = np.sort(order[:count])

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...contract.errors import InputError
-from ...contract.keyframes import fewest_samples
 from ...contract.morph_request import MorphRequest
 from ...contract.results import FRAME_RATE
 from ..export.glb import Clip, Pose, rest_normals
@@ -102,3 +101,20 @@ def _clip(moments: list[_Moment], attached: Mesh | None) -> Clip:
     whole = Mesh(tuple(part for mesh in (*meshes, attached) if mesh for part in mesh.parts))
     weights = np.eye(len(poses))[[list(poses).index(each.pose) for each in moments]]
     return Clip(whole, tuple(poses.values()), np.array([each.seconds for each in moments]), weights)
+
+
+def fewest_samples(track: Floats, tolerance: float) -> tuple[list[int], float]:
+    """Of points at even times (times, n, 3), the fewest times between which straight lines will do; and their error."""
+    track = track.astype(np.float32)
+    best: list[tuple[int, float, list[int]]] = [(0, 0.0, [0])]  # for each end: count, worst error, the times
+    for end in range(1, len(track)):
+        ways = []
+        for start in reversed(range(end)):
+            shares = np.linspace(0, 1, end - start + 1, dtype=np.float32)[:, None, None]
+            gaps = track[start] + shares * (track[end] - track[start]) - track[start : end + 1]
+            error = float(np.sqrt(np.einsum("tnc,tnc->tn", gaps, gaps).max()))
+            if error > tolerance and ways:
+                break
+            ways.append((best[start][0] + 1, max(best[start][1], error), [*best[start][2], end]))
+        best.append(min(ways))
+    return best[-1][2], best[-1][1]

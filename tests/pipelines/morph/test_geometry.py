@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from splatween.contract.keyframes import fewest_samples
 from splatween.pipelines.media.meshes import Mesh, Part, face_normals
+from splatween.pipelines.morph.bake import fewest_samples
 from splatween.pipelines.morph.deformation import Stance
 from splatween.pipelines.morph.graph import surface_graph
 from splatween.pipelines.morph.inbetweens import Inbetweens

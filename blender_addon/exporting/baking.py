@@ -1,0 +1,177 @@
+"""Bakes a morph, with its drivers, modifiers, masks and transform, into a copy that has only plain shape keys.
+
+Each shape key is taken through the modifiers alone, and keeps its name. Whatever that leaves unexplained, such as a
+Solidify modifier or an animated transform, becomes further keys that correct it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import bpy
+import numpy as np
+
+from ...contract.arrays import Floats
+from ...contract.errors import InputError
+from ..importing.curves import add_curve, new_curves
+from .timeline import travelling
+
+_TOLERANCE = 0.00015  # of the mesh's size; for the samples, the corrections and the keyframes, each
+_FINEST = 1 / 32  # of a frame
+_MOST_VALUES = 400_000_000  # of the corrections that are held at once
+
+
+class _Sample(NamedTuple):
+    frame: float
+    weights: Floats  # of the shape keys
+    miss: Floats | None  # what the shape keys leave, where that matters
+
+
+@contextmanager
+def baked(morph: Any, context: Any) -> Iterator[tuple[Any, float]]:
+    """The copy, alone in a collection of the scene, and the last frame at which it changes."""
+    scene = context.scene
+    with scratch_collection(scene) as collection, travelling(scene) as go:
+        go(scene.frame_start)
+        mesh, rest, offsets = _taken_apart(morph, collection, context)
+        tolerance = _TOLERANCE * float(np.linalg.norm(np.ptp(rest, axis=0)))
+        samples = list(_samples(morph, rest, offsets, tolerance, context, go))
+        frames = np.array([each.frame for each in samples])
+        tracks = dict(zip(offsets, np.array([each.weights for each in samples]).T, strict=True))
+        for number, (miss, weights) in enumerate(_corrections(samples, frames, rest, tolerance), 1):
+            offsets[f"Correction {number}"], tracks[f"Correction {number}"] = miss, weights
+        tracks = {name: weights for name, weights in tracks.items() if weights.any() and offsets[name].any()}
+        table = np.array([weights * abs(offsets[name]).max() for name, weights in tracks.items()]).T
+        if not tracks or not (changes := np.flatnonzero(np.diff(table, axis=0).any(1))).size:
+            raise InputError(f"{morph.name} does not move in the scene's frame range.", "Keyframe its Morph slider.")
+        kept = _bends(frames[: changes[-1] + 2], table, tolerance)
+        copy = bpy.data.objects.new(f"{morph.name} Baked", mesh)
+        collection.objects.link(copy)
+        copy.shape_key_add(name="Basis")
+        curves = new_curves(mesh.shape_keys)
+        for name, weights in tracks.items():
+            key = copy.shape_key_add(name=name, from_mix=False)
+            key.points.foreach_set("co", (rest + offsets[name]).ravel())
+            key.slider_min, key.slider_max = min(weights.min(), 0), max(weights.max(), 1)
+            add_curve(curves, key.path_from_id("value"), frames[kept], weights[kept])
+        go(scene.frame_start)
+        yield copy, float(frames[kept[-1]])
+
+
+@contextmanager
+def scratch_collection(scene: Any) -> Iterator[Any]:
+    """Everything that is made meanwhile is removed afterwards."""
+    kinds = "objects", "meshes", "materials", "images", "actions", "collections"
+    before = {each for kind in kinds for each in getattr(bpy.data, kind)}
+    collection = bpy.data.collections.new("Splatween Export")
+    scene.collection.children.link(collection)
+    try:
+        yield collection
+    finally:
+        bpy.data.batch_remove({each for kind in kinds for each in getattr(bpy.data, kind)} - before)
+
+
+def _taken_apart(morph: Any, collection: Any, context: Any) -> tuple[Any, Floats, dict[str, Floats]]:
+    """The finished mesh with every shape key off, its vertices, and how far each key moves them; all in the world."""
+    stand_in = morph.copy()
+    stand_in.data, stand_in.hide_viewport, stand_in.show_only_shape_key = morph.data.copy(), False, False
+    collection.objects.link(stand_in)
+    if keys := stand_in.data.shape_keys:
+        keys.animation_data_clear()
+    for key in (blocks := keys.key_blocks[1:] if keys else []):
+        key.slider_min, key.slider_max, key.value = 0, 1, 0
+    depsgraph = context.evaluated_depsgraph_get()
+    rest, offsets = _vertices(stand_in, depsgraph), {}
+    mesh = bpy.data.meshes.new_from_object(
+        stand_in.evaluated_get(depsgraph), preserve_all_data_layers=True, depsgraph=depsgraph
+    )
+    if not mesh.polygons:
+        raise InputError(f"{morph.name} has no faces.", "Check its modifiers.")
+    mesh.transform(morph.matrix_world)
+    if morph.matrix_world.is_negative:
+        mesh.flip_normals()
+    for key in blocks:
+        key.value = 1
+        offsets[key.name] = _vertices(stand_in, context.evaluated_depsgraph_get(), rest, morph.name) - rest
+        key.value = 0
+    bpy.data.objects.remove(stand_in)
+    return mesh, rest, offsets
+
+
+def _vertices(source: Any, depsgraph: Any, like: Floats | None = None, name: str = "") -> Floats:
+    source = source.evaluated_get(depsgraph)
+    points, matrix = np.empty((len(source.data.vertices), 3), np.float32), np.array(source.matrix_world, np.float32)
+    if like is not None and len(points) != len(like):
+        raise InputError(
+            f"The number of vertices of {name} changes as it moves, which shape keys cannot hold.",
+            "Turn off modifiers such as Remesh, Boolean or Decimate; use the Triangle Budget instead.",
+        )
+    source.data.vertices.foreach_get("co", points.ravel())
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def _samples(
+    morph: Any, rest: Floats, offsets: dict[str, Floats], tolerance: float, context: Any, go: Callable[[float], None]
+) -> Iterator[_Sample]:
+    """Every frame, and between frames wherever the motion bends."""
+    held = 0
+
+    def sample(frame: float) -> tuple[_Sample, Floats]:
+        nonlocal held
+        go(frame)
+        shape = _vertices(morph, context.evaluated_depsgraph_get(), rest, morph.name)
+        weights = np.array([morph.data.shape_keys.key_blocks[name].value for name in offsets], np.float32)
+        miss = shape - sum(
+            (weight * each for weight, each in zip(weights, offsets.values(), strict=True) if weight), rest
+        )
+        matters = abs(miss).max() > tolerance
+        if (held := held + miss.size * matters) > _MOST_VALUES:
+            raise InputError(f"{morph.name} is too large to bake.", "Shorten the frame range, or subdivide it less.")
+        return _Sample(frame, weights, miss if matters else None), shape
+
+    def within(early: tuple[_Sample, Floats], late: tuple[_Sample, Floats]) -> Iterator[_Sample]:
+        if late[0].frame - early[0].frame > _FINEST and not np.array_equal(early[1], late[1]):
+            middle = sample((early[0].frame + late[0].frame) / 2)
+            if abs(middle[1] - (early[1] + late[1]) / 2).max() > tolerance:
+                yield from within(early, middle)
+                yield from within(middle, late)
+                return
+        yield late[0]
+
+    early = sample(context.scene.frame_start)
+    yield early[0]
+    for frame in range(context.scene.frame_start + 1, context.scene.frame_end + 1):
+        yield from within(early, early := sample(frame))
+
+
+def _corrections(
+    samples: list[_Sample], frames: Floats, rest: Floats, tolerance: float
+) -> Iterator[tuple[Floats, Floats]]:
+    """Offsets, and their weights at each sample. No more than two are ever active."""
+    if any(each.miss is not None for each in samples):
+        none = np.zeros_like(rest)
+        misses = [none if each.miss is None else each.miss for each in samples]
+        kept = _bends(frames, misses, 2 * tolerance)
+        shapes: list[tuple[Floats, Floats]] = []
+        for at, row in zip(kept, np.eye(len(kept)), strict=True):
+            if shapes and np.array_equal(shapes[-1][0], misses[at]):  # a hold
+                shapes[-1][1][:] += row
+            else:
+                shapes.append((misses[at], row))
+        yield from ((miss, np.interp(frames, frames[kept], row)) for miss, row in shapes)
+
+
+def _bends(frames: Floats, values: Any, tolerance: float) -> list[int]:
+    """The samples between which straight lines stay within the tolerance."""
+    kept, spans = {0, len(frames) - 1}, [(0, len(frames) - 1)]
+    while spans:
+        first, last = spans.pop()
+        slope = (values[last] - values[first]) / np.float32(frames[last] - frames[first])
+        gaps = [
+            abs(values[first] + np.float32(frames[at] - frames[first]) * slope - values[at]).max()
+            for at in range(first + 1, last)
+        ]
+        if gaps and max(gaps) > tolerance:
+            kept.add(worst := first + 1 + int(np.argmax(gaps)))
+            spans += [(first, worst), (worst, last)]
+    return sorted(kept)
