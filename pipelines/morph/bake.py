@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...contract.arrays import Floats
 from ...contract.errors import InputError
 from ...contract.morph_request import MorphRequest
 from ...contract.results import FRAME_RATE
