@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from ..contract.director_options import DatasetOptions, TrainingOptions
 from ..contract.errors import Cancelled, InputError, SplatweenError
 from ..contract.export_request import ExportRequest
-from ..contract.job_files import REQUESTS, read_job
+from ..contract.job_files import REQUESTS
 from ..contract.options import options_of
-from ..contract.request import Request
 from ..contract.version import VERSION
 from .failures import explained
 
@@ -56,7 +56,16 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(command=_run_job, kind=REQUESTS[name])
     command = commands.add_parser("run", help="run saved requests")
     command.add_argument("jobs", nargs="+", type=Path, metavar="JOB.json")
+    command.add_argument(
+        "--ray",
+        default="",
+        metavar="ADDRESS",
+        help="on the Ray cluster at HOST:PORT, or `local` for this machine's cards",
+    )
+    command.add_argument("--again", action="store_true", help="also run those that are finished")
     command.set_defaults(command=_run_files)
+    _add_node(commands.add_parser("node", help="make this machine part of a Ray cluster"))
+    _add_director(commands.add_parser("director", help="train a director of your own"))
     _add_models(commands.add_parser("models", help="list, describe and download the models"))
     commands.add_parser("presets", help="list the camera moves").set_defaults(command=_presets)
     command = commands.add_parser("doctor", help="check this installation, and compile its kernels")
@@ -64,6 +73,45 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(command=_doctor)
     commands.add_parser("serve", help="serve the add-on, which starts this itself").set_defaults(command=_serve)
     return parser
+
+
+def _add_node(command: argparse.ArgumentParser) -> None:
+    role = command.add_mutually_exclusive_group()
+    role.add_argument(
+        "--join", default="", metavar="ADDRESS", help="the head's HOST:PORT; without it, this is the head"
+    )
+    role.add_argument("--port", type=int, default=6379, metavar="N", help="the head's (default: 6379)")
+    command.add_argument(
+        "--host", default="127.0.0.1", help="this machine's address (default: 127.0.0.1, for it alone)"
+    )
+    work = command.add_mutually_exclusive_group()
+    work.add_argument("--gpus", type=int, choices=range(65), metavar="N", help="graphics cards to use (default: all)")
+    work.add_argument("--idle", action="store_true", help="only send jobs from here, and take none")
+    command.set_defaults(command=_node)
+
+
+def _add_director(director: argparse.ArgumentParser) -> None:
+    commands = director.add_subparsers(required=True, metavar="COMMAND")
+    command = commands.add_parser("dataset", help="make clips of one camera move, or of a still camera")
+    command.add_argument(
+        "inputs",
+        nargs="+",
+        type=Path,
+        metavar="INPUT",
+        help="scenes for a move, videos for a T-Director, or folders of them",
+    )
+    command.add_argument(
+        "-o", "--output", required=True, type=Path, metavar="DIR", help="new, empty or an earlier data set"
+    )
+    _add_options(command, DatasetOptions)
+    command.set_defaults(command=_dataset)
+    command = commands.add_parser("train", help="train a LoRA on a data set, and add it to the camera moves")
+    command.add_argument("dataset", type=Path, metavar="DATASET")
+    command.add_argument(
+        "-o", "--output", required=True, type=Path, metavar="DIR", help="new, empty, or a training to go on with"
+    )
+    _add_options(command, TrainingOptions)
+    command.set_defaults(command=_train)
 
 
 def _add_models(command: argparse.ArgumentParser) -> None:
@@ -78,7 +126,7 @@ def _add_models(command: argparse.ArgumentParser) -> None:
     command.set_defaults(command=_models)
 
 
-def _add_options(command: argparse.ArgumentParser, kind: type[Request]) -> None:
+def _add_options(command: argparse.ArgumentParser, kind: type) -> None:
     for each in options_of(kind):
         text = each.help.replace("%", "%%") + (f" (default: {each.default})" if each.default not in ("", 0) else "")
         if isinstance(each.default, bool):
@@ -91,8 +139,7 @@ def _add_options(command: argparse.ArgumentParser, kind: type[Request]) -> None:
 
 
 def _run_job(parsed: argparse.Namespace) -> None:
-    values = {each.name: getattr(parsed, each.name) for each in options_of(parsed.kind)}
-    request = parsed.kind(inputs=tuple(parsed.inputs), output=parsed.output, **values)
+    request = parsed.kind(inputs=tuple(parsed.inputs), output=parsed.output, **_values(parsed, parsed.kind))
     if isinstance(request, ExportRequest):
         from .export_command import run_export
 
@@ -102,17 +149,32 @@ def _run_job(parsed: argparse.Namespace) -> None:
     run_with_progress(request)
 
 
-def _run_files(parsed: argparse.Namespace) -> int:
-    """Every file is read before any runs. One job's failure does not stop the others."""
-    requests, statuses = [read_job(path) for path in parsed.jobs], [0]
-    from .terminal import run_with_progress
+def _values(parsed: argparse.Namespace, kind: type) -> dict[str, Any]:
+    return {each.name: getattr(parsed, each.name) for each in options_of(kind)}
 
-    for path, request in zip(parsed.jobs, requests, strict=True):
-        try:
-            run_with_progress(request)
-        except SplatweenError as error:
-            statuses.append(_failed(type(error)(f"{path}: {error.message}", error.remedy)))
-    return max(statuses)
+
+def _run_files(parsed: argparse.Namespace) -> int:
+    from .run_command import run_files
+
+    return run_files(parsed.jobs, parsed.ray, parsed.again)
+
+
+def _node(parsed: argparse.Namespace) -> None:
+    from .cluster.nodes import serve_node
+
+    serve_node(parsed.join, parsed.host, parsed.port, parsed.gpus, parsed.idle)
+
+
+def _dataset(parsed: argparse.Namespace) -> None:
+    from .director_command import make_dataset
+
+    make_dataset(parsed.inputs, parsed.output, DatasetOptions(**_values(parsed, DatasetOptions)))
+
+
+def _train(parsed: argparse.Namespace) -> None:
+    from .director_command import train
+
+    train(parsed.dataset, parsed.output, TrainingOptions(**_values(parsed, TrainingOptions)))
 
 
 def _models(parsed: argparse.Namespace) -> None:

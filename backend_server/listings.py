@@ -4,19 +4,22 @@ from collections.abc import Sequence
 
 from ..presets import folders
 from ..presets.camera_moves import camera_moves
+from ..presets.export_targets import export_targets
 from ..presets.models import Model, models
 
 
 def list_presets() -> None:
-    _print_table([(move.name, move.description) for move in camera_moves().values()])
+    print_table([(move.name, move.description) for move in camera_moves().values()])
     print(f"\nJoin two with +, as in orbit-left+dolly-in. Add your own as TOML files in {folders.user_presets()}")
+    print("\nExport targets (--to)")
+    print_table([(target.name, target.description) for target in export_targets().values()])
 
 
 def list_models() -> None:
     rows = [
         (each.name, state_of(each), each.size, each.memory, _licence(each), each.purpose) for each in models().values()
     ]
-    _print_table([("NAME", "STATE", "SIZE", "NEEDS", "LICENCE", "FOR"), *rows])
+    print_table([("NAME", "STATE", "SIZE", "NEEDS", "LICENCE", "FOR"), *rows])
     print("\n* limits commercial use. `splatween models NAME` shows a model's source and terms; --download fetches it.")
 
 
@@ -45,7 +48,7 @@ def _licence(model: Model) -> str:
     return model.licence + " *" * bool(model.limits)
 
 
-def _print_table(rows: list[tuple[str, ...]]) -> None:
+def print_table(rows: list[tuple[str, ...]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

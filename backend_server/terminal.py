@@ -1,18 +1,32 @@
 """Runs a job in this process, with a progress bar for each stage."""
 
+import sys
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from ..contract.progress import Status
 from ..contract.request import Request
+from ..contract.results import Report
 from ..pipelines.job import Job
 from ..pipelines.run import run
 
 
-def run_with_progress(request: Request) -> None:
-    console, started = Console(stderr=True), time.perf_counter()
+def run_with_progress(request: Request) -> Report:
+    started = time.perf_counter()
+    with shown_job() as job:
+        report = run(request, job)
+    print_warnings(report.warnings)
+    print(f"Made {request.output} in {time.perf_counter() - started:.1f} s.", flush=True)
+    return report
+
+
+@contextmanager
+def shown_job() -> Iterator[Job]:
+    console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     bars: dict[str, TaskID] = {}
     with Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=5) as progress:
@@ -23,12 +37,9 @@ def run_with_progress(request: Request) -> None:
                     bars[status.stage] = progress.add_task(status.stage, total=1)
                 progress.update(bars[status.stage], completed=status.stage_fraction)
 
-        report = run(request, Job(show))
-    for warning in report.warnings:
-        console.print(f"Warning: {warning}", markup=False, highlight=False, soft_wrap=True)
-    Console().print(
-        f"Made {request.output} in {time.perf_counter() - started:.1f} s.",
-        markup=False,
-        highlight=False,
-        soft_wrap=True,
-    )
+        yield Job(show)
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)

@@ -88,7 +88,7 @@ class VideoModel:
     def seconds_a_step(self) -> float:
         """Roughly, from the step's arithmetic and half the speed at which this device multiplies matrices."""
         config, side = self._skeleton.config, 4096 if self.plan.device == "cuda" else 256
-        tokens, width = _tokens(config), config.num_attention_heads * config.attention_head_dim
+        tokens, width = token_count(config), config.num_attention_heads * config.attention_head_dim
         operations = 2 * config.num_layers * tokens * width * (24 * width + 4 * tokens)
         matrix = torch.randn(side, side, device=self.plan.device, dtype=self.plan.precision)
         seconds = min(timeit.repeat(lambda: (matrix @ matrix)[0, 0].item(), number=1, repeat=4))
@@ -124,10 +124,10 @@ class VideoModel:
 
 def video_needs(transformer: Any) -> Needs:
     config = transformer.config
-    return needs_of(transformer, 2 * _tokens(config), config.num_attention_heads * config.attention_head_dim)
+    return needs_of(transformer, 2 * token_count(config), config.num_attention_heads * config.attention_head_dim)
 
 
-def _tokens(config: Any) -> int:
+def token_count(config: Any) -> int:
     patches = math.prod(side // config.patch_size for side in (config.sample_width, config.sample_height))
     return config.max_text_seq_length + _latent_frames(config) * patches
 

@@ -25,14 +25,14 @@ transformers.logging.disable_progress_bar()
 
 
 @contextmanager
-def loading(path: Path) -> Iterator[None]:
+def loading(path: Path, remedy: str = "Delete it, and download it again.") -> Iterator[None]:
     try:
         yield
     except (SplatweenError, MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:  # safetensors, JSON, pickle and each library raise their own
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise SplatweenError(f"{path} cannot be loaded ({cause}).", "Delete it, and download it again.") from error
+        raise SplatweenError(f"{path} cannot be loaded ({cause}).", remedy) from error
 
 
 @contextmanager

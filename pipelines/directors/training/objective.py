@@ -16,11 +16,11 @@ class Batch(NamedTuple):
     times: Tensor  # (clips,), the scheduler's timesteps
 
 
-def velocity_errors(transformer: Any, scheduler: Any, batch: Batch) -> Tensor:
+def velocity_errors(transformer: Any, config: Any, scheduler: Any, batch: Batch) -> Tensor:
     """Each clip's mean squared error. It equals the makers' error of the clean video over the noise's variance."""
     noised = scheduler.add_noise(batch.videos, batch.noise, batch.times)
     wanted = scheduler.get_velocity(batch.videos, batch.noise, batch.times)
     inputs = conditioned(noised, batch.pictures).to(batch.texts.dtype)
-    rotary = rotary_positions(transformer.config, noised)
+    rotary = rotary_positions(config, noised)
     given = transformer(inputs, batch.texts, batch.times, image_rotary_emb=rotary).sample
     return torch.square(given.float() - wanted).flatten(1).mean(1)

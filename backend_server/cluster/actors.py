@@ -1,0 +1,98 @@
+"""What runs on the nodes.
+
+Ray gives a task a card, or a node's one turn, and retries it elsewhere if the node is lost. The task hands its work to
+the warm actor of that card or node. An actor that held the card itself could not restart while all others are taken.
+"""
+
+import gc
+import os
+import pickle
+import platform
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from ...contract.errors import SplatweenError
+from ...contract.version import VERSION
+from ...pipelines.job import Job, Maker
+from ..failures import explained
+from .parcels import Parcel
+from .pieces import Delivery, Order, Ordering, ResumedJob
+
+_IDLE_SECONDS = 180  # then an actor ends, to give its memory back
+
+
+class Answer(NamedTuple):
+    machine: str
+    value: Any  # a result's files, an order for pieces, a piece or an error
+
+
+class Worker:
+    def __init__(self, card: str) -> None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = card
+        if "OMP_NUM_THREADS" not in _node_environment():  # Ray has set it to one
+            os.environ.pop("OMP_NUM_THREADS", None)
+        self._maker: Maker | None = None
+        self._idle: threading.Timer | None = None
+
+    def answer(self, method: str, parcel: Parcel, *arguments: Any) -> Any:
+        if self._idle:
+            self._idle.cancel()
+        try:
+            return getattr(self, method)(parcel, *arguments)
+        except Exception as error:
+            return explained(error)
+        finally:
+            self._idle = threading.Timer(_IDLE_SECONDS, ray.kill, [ray.get_runtime_context().current_actor])
+            self._idle.start()
+
+    def job(self, parcel: Parcel, *deliveries: Delivery) -> dict[str, bytes] | Order:
+        from ...pipelines.run import run
+
+        self._hold(None)
+        with parcel.unpacked() as request:
+            try:
+                run(request, ResumedJob(deliveries, ray.get_runtime_context().is_canceled))
+            except Ordering as stop:
+                return stop.order
+            return parcel.result_in(Path(request.output))
+
+    def piece(self, parcel: Parcel, pickled: bytes, item: bytes) -> bytes:
+        (maker, brief), job = pickle.loads(pickled), Job(cancelled=ray.get_runtime_context().is_canceled)
+        self._hold(maker)
+        assert self._maker
+        with parcel.unpacked():
+            return pickle.dumps(self._maker.make(brief, pickle.loads(item), job, job.advance))
+
+    def _hold(self, maker: Maker | None) -> None:
+        """An equal maker keeps its models."""
+        if maker != self._maker:
+            self._maker = maker
+            gc.collect()
+
+
+def take_turn(version: str, method: str, *arguments: Any) -> Answer:
+    node = ray.get_runtime_context().get_node_id()
+    card = str(next(iter(ray.get_gpu_ids()), _node_environment().get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]))
+    machine = f"{platform.node()} (node {node[:6]}{f', card {card}' * bool(ray.get_gpu_ids())})"
+    if version != VERSION:
+        return Answer(
+            machine, SplatweenError(f"It has Splatween {VERSION}, not {version}.", "Install one version everywhere.")
+        )
+    worker: Any = ray.remote(Worker).options(
+        name=f"{VERSION} {node} {card}",
+        get_if_exists=True,
+        lifetime="detached",
+        num_cpus=0,
+        scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
+    )
+    return Answer(machine, ray.get(worker.remote(card).answer.remote(method, *arguments)))
+
+
+def _node_environment() -> dict[str, str]:
+    """As the node was started, before Ray changed it for this process."""
+    return psutil.Process(os.getppid()).environ()

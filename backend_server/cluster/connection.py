@@ -1,0 +1,109 @@
+"""Sends jobs to a cluster, and brings their results back."""
+
+import logging
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._raylet import IMPLICIT_RESOURCE_PREFIX
+from ray.exceptions import RayActorError, RayError
+
+from ...contract.errors import Cancelled, InputError, SplatweenError
+from ...contract.publishing import check_output
+from ...contract.request import Request
+from ...contract.results import Report
+from ...contract.version import VERSION
+from ..terminal import print_warnings
+from .actors import Answer, take_turn
+from .nodes import answering, has_node_here, joining, running_node
+from .parcels import Parcel, deliver
+from .pieces import Delivery, Order
+
+LOCAL = "local"
+_RETRIES = 3
+_ONE_A_NODE = {"resources": {f"{IMPLICIT_RESOURCE_PREFIX}splatween": 1}}  # every node has one of any such resource
+_NEEDING_A_CARD = {"engine": "director", "fill": "diffusion", "shapes": "hunyuan3d"}
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self._cards = [
+            node["Resources"].get("GPU", 0) for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
+        ]
+        if not self._cards:
+            raise InputError("Every node of the cluster is idle.", "Start one without --idle.")
+        self.room = 4 + 2 * int(sum(max(each, 1) for each in self._cards))  # jobs on their way at once
+        self._task: Any = ray.remote(max_calls=0, max_retries=_RETRIES, retry_exceptions=[RayActorError])(take_turn)
+        self._cancelled = False
+
+    def run(self, request: Request) -> tuple[Report, str]:
+        """With the machines' names."""
+        check_output(request)
+        parcel, deliveries, answers = ray.put(Parcel.of(request)), [], []
+        while isinstance(outcome := (answer := self._ask(request, [("job", parcel, *deliveries)])[0]).value, Order):
+            started, brief = time.perf_counter(), ray.put(outcome.brief)
+            pieces = self._ask(request, [("piece", parcel, brief, item) for item in outcome.items])
+            deliveries.append(ray.put(Delivery([each.value for each in pieces], time.perf_counter() - started)))
+            answers += [each.machine for each in pieces]
+        deliver(request, outcome)
+        report = Report.read(Path(request.output))
+        print_warnings(f"{request.output}: {each}" for each in report.warnings)
+        print(f"Made {request.output} on {answer.machine}.\n", end="", flush=True)  # one write, among several threads
+        return report, ", ".join(dict.fromkeys([answer.machine, *answers]))
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def _ask(self, request: Request, calls: list[tuple[Any, ...]]) -> list[Answer]:
+        """Every job takes a card where every node has one. Elsewhere only those that cannot do without."""
+        needy = any(getattr(request, name, None) == value for name, value in _NEEDING_A_CARD.items())
+        task = self._task.options(**{"num_gpus": 1} if (any if needy else all)(self._cards) else _ONE_A_NODE)
+        asked = [task.remote(VERSION, *call) for call in calls]
+        waiting, answers = asked, {}
+        try:
+            while waiting:
+                if self._cancelled:
+                    raise Cancelled
+                ready, waiting = ray.wait(waiting, timeout=0.25)
+                answers |= {each: _checked(each) for each in ready}
+        finally:
+            for each in waiting:
+                ray.cancel(each)
+        return [answers[each] for each in asked]
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Cluster]:
+    """`local` starts a cluster of this machine alone, which ends with the run."""
+    with ExitStack() as stack:
+        if address == LOCAL:
+            os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+            address = stack.enter_context(running_node()).gcs_address
+        address = answering(address)
+        if not has_node_here():
+            raise InputError("Ray sends jobs only from a node.", f"Here, run `splatween node --join {address} --idle`.")
+        with joining(address):
+            ray.init(address, namespace="splatween", logging_level=logging.ERROR, log_to_driver=False)
+        stack.callback(ray.shutdown)
+        yield Cluster()
+
+
+def _checked(reference: Any) -> Answer:
+    try:
+        answer: Any = ray.get(reference)
+    except RayError as error:
+        cause = str(getattr(error, "cause", error)).strip().splitlines()[0]
+        remedy = "Check that each node has Splatween and enough memory, then run it again."
+        raise SplatweenError(f"Ray gave it up ({cause[:200]}).", remedy) from error
+    if isinstance(error := answer.value, SplatweenError):
+        raise (
+            error
+            if isinstance(error, InputError)
+            else type(error)(f"On {answer.machine}: {error.message}", error.remedy)
+        )
+    return answer

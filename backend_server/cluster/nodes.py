@@ -1,0 +1,112 @@
+"""Starts a Ray node that contacts nothing but its cluster, as `ray start` cannot."""
+
+import ipaddress
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ray._private import services
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+from ray.exceptions import AuthenticationError
+
+from ...contract.errors import InputError, SplatweenError
+
+LOOPBACK, PORT = "127.0.0.1", 6379
+_ANSWER_SECONDS = 5
+
+
+class _QuietNode(Node):
+    def start_api_server(self, **_: Any) -> None:  # type: ignore[override]
+        """Even with the dashboard and the usage reports off, this process asks three clouds' metadata services."""
+
+
+def serve_node(head: str, host: str, port: int, cards: int | None, idle: bool) -> None:
+    """Until it is interrupted, or the cluster ends. Without a `head` to join, it is the head."""
+    with running_node(head, host, port, cards, idle) as node:
+        print(
+            f"{'Joined' if head else 'Started'} the cluster at {node.gcs_address}. Ctrl-C ends this node.", flush=True
+        )
+        while not node.dead_processes():
+            time.sleep(1)
+        raise SplatweenError(
+            "The node has ended, or lost its head.", f"Start it again. Its logs are in {node.get_logs_dir_path()}"
+        )
+
+
+@contextmanager
+def running_node(
+    head: str = "", host: str = LOOPBACK, port: int = 0, cards: int | None = None, idle: bool = False
+) -> Iterator[Node]:
+    host, head = _own_address(host, 0 if head else port), head and answering(head)
+    if (
+        head
+        and ipaddress.ip_address(host).is_loopback
+        and not ipaddress.ip_address(head.rpartition(":")[0]).is_loopback
+    ):
+        raise InputError(f"The machines at {head} could not reach this one.", "Add --host with this machine's address.")
+    settings = RayParams(
+        node_ip_address=host,
+        gcs_address=head or None,
+        gcs_server_port=None if head else port,
+        num_cpus=0 if idle else None,
+        num_gpus=0 if idle else cards,
+        resources={"TPU": 0},  # Ray would ask Google's metadata service about one
+        no_monitor=True,
+        include_log_monitor=False,
+    )
+    with joining(head):
+        ensure_token_if_auth_enabled(create_token_if_missing=not head)
+        node = _QuietNode(settings, head=not head)
+    try:
+        yield node
+    finally:
+        node.kill_all_processes(check_alive=False, allow_graceful=True)
+
+
+def answering(address: str) -> str:
+    """As IP:PORT. Ray itself would try a wrong address for minutes."""
+    host, _, port = address.partition(":")
+    if not host or not (port := port or str(PORT)).isdecimal() or not 0 < int(port) < 65536:
+        raise InputError(
+            f"{address!r} is not a cluster's address.", f"Give the head's HOST:PORT, such as {LOOPBACK}:{PORT}."
+        )
+    try:
+        with socket.create_connection((socket.gethostbyname(host), int(port)), _ANSWER_SECONDS) as line:
+            return f"{line.getpeername()[0]}:{port}"
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"No cluster answers at {address}.", "Check the address, or start one with `splatween node`."
+        ) from error
+
+
+@contextmanager
+def joining(address: str) -> Iterator[None]:
+    try:
+        yield
+    except AuthenticationError as error:
+        remedy = "Copy .ray/auth_token from the home folder of the head's user to yours."
+        raise SplatweenError(f"The cluster at {address} asks for its token.", remedy) from error
+    except (ConnectionError, RuntimeError) as error:
+        cause = " ".join(str(error.__cause__ or error).split())[:300]
+        remedy = "Every machine needs the same versions of Python and Ray."
+        raise SplatweenError(f"Ray could not start or join the cluster ({cause}).", remedy) from error
+
+
+def has_node_here() -> bool:
+    return bool(services.find_node_ids())
+
+
+def _own_address(host: str, port: int) -> str:
+    try:
+        with socket.create_server((socket.gethostbyname(host), port)) as trial:
+            address = trial.getsockname()[0]
+    except (OSError, OverflowError, UnicodeError) as error:
+        remedy = "Give --host an address of this machine, and --port a free port."
+        raise InputError(f"This machine cannot listen on {host}:{port}.", remedy) from error
+    if ipaddress.ip_address(address).is_unspecified:
+        raise InputError(f"Other machines cannot reach {host!r}.", "Give --host this machine's own address.")
+    return address

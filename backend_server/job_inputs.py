@@ -1,0 +1,38 @@
+"""Every file of the user's that a request reads."""
+
+from pathlib import Path
+
+from ..contract.export_request import ExportRequest
+from ..contract.file_kinds import PICTURES, VIDEOS
+from ..contract.request import Request
+from ..contract.scene_request import SceneRequest
+from ..pipelines.media.linked_files import linked_files
+from ..presets import folders
+from ..presets.camera_moves import CameraMove, camera_moves
+
+
+def named_paths(request: Request) -> list[Path]:
+    return [Path(each) for each in (*request.inputs, *request.option_files().values())]
+
+
+def files_at(path: Path, request: Request) -> list[Path]:
+    """The file and those that it names, or the files of a folder that the job may use."""
+    if not path.is_dir():
+        return [path, *linked_files(path)] if path.exists() else []
+    files = sorted(each for each in path.glob("[!.]*") if each.is_file())
+    return [each for each in files if isinstance(request, ExportRequest) or each.suffix.lower() in PICTURES + VIDEOS]
+
+
+def moves_of(request: Request) -> list[CameraMove]:
+    if not isinstance(request, SceneRequest):
+        return []
+    moves, names = camera_moves(), ("orbit-left" if request.camera == "auto" else request.camera).split("+")
+    return [moves[name.strip()] for name in names if name.strip() in moves]
+
+
+def director_files(request: Request) -> list[Path]:
+    """Of the user's own directors."""
+    if not isinstance(request, SceneRequest) or request.engine != "director":
+        return []
+    paths = (folders.user_presets() / move.director for move in moves_of(request) if move.director)
+    return [path for path in paths if path.is_file()]

@@ -1,0 +1,121 @@
+"""`splatween run`: saved requests, here or on a Ray cluster, with a summary of each outcome."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..contract.errors import InputError, SplatweenError
+from ..contract.export_request import ExportRequest
+from ..contract.job_files import read_job
+from ..contract.request import Request
+from ..contract.results import Report
+from .failures import explained
+from .finished import Receipt
+from .job_inputs import named_paths
+from .listings import print_table
+
+Runner = Callable[[Request], tuple[Report, str]]  # with the name of the machine that ran it, if another did
+
+
+@dataclass(eq=False)
+class _Entry:
+    file: Path
+    request: Request | None = None
+    state: str = "not run"
+    detail: str = ""
+    status: int = 0
+
+    def fail(self, error: SplatweenError) -> None:
+        self.state, self.detail, self.status = "failed", error.message.removeprefix(f"{self.file}: "), error.exit_status
+        print(f"splatween: {self.file}: {self.detail} {error.remedy}".rstrip(), file=sys.stderr, flush=True)
+
+    def feeds(self, later: "_Entry") -> bool:
+        paths = named_paths(later.request) if later.request else []
+        return self.request is not None and any(path.is_relative_to(self.request.output) for path in paths)
+
+
+def run_files(files: Sequence[Path], address: str, again: bool) -> int:
+    """A job that reads an earlier one's output waits for it. Gives the worst exit status."""
+    entries = _read(files)
+    try:
+        if address:
+            _run_on_cluster(entries, address, again)
+        else:
+            for index, entry in enumerate(entries):
+                _attempt(entry, entries[:index], _run_here, again)
+    finally:
+        print_table([("JOB", "OUTCOME", ""), *((str(each.file), each.state, each.detail) for each in entries)])
+    return max(each.status for each in entries)
+
+
+def _read(files: Sequence[Path]) -> list[_Entry]:
+    entries, owners = [_Entry(file) for file in dict.fromkeys(files)], {}
+    for entry in entries:
+        try:
+            request = read_job(entry.file)
+            owner = (
+                entry
+                if isinstance(request, ExportRequest)
+                else owners.setdefault(Path(request.output).resolve(), entry)
+            )
+            if owner is not entry:
+                raise InputError(f"{owner.file} also writes to {request.output}.", "Give each job its own output.")
+            entry.request = request
+        except SplatweenError as error:
+            entry.fail(error)
+    return entries
+
+
+def _attempt(entry: _Entry, earlier: Sequence[_Entry], run: Runner, again: bool) -> None:
+    if (request := entry.request) is None:
+        return
+    try:
+        for source in (each for each in earlier if each.status and each.feeds(entry)):
+            raise SplatweenError(f"It needs the result of {source.file}, which failed.")
+        started, receipt = time.perf_counter(), Receipt(request)
+        if not again and receipt.is_finished():
+            entry.state, entry.detail = "skipped", f"{request.output} is already finished"
+            return
+        report, machine = run(request)
+        receipt.sign(report)
+        entry.state = "done"
+        entry.detail = f"{request.output}, in {time.perf_counter() - started:.1f} s" + f" on {machine}" * bool(machine)
+    except OSError as error:
+        where = error.filename or request.output
+        entry.fail(
+            SplatweenError(f"{where}: {error.strerror or error}.", "Check its permissions, and the disk's space.")
+        )
+    except Exception as error:
+        entry.fail(explained(error))
+
+
+def _run_here(request: Request) -> tuple[Report, str]:
+    from .terminal import run_with_progress
+
+    return run_with_progress(request), ""
+
+
+def _run_on_cluster(entries: Sequence[_Entry], address: str, again: bool) -> None:
+    """Each thread only sends a job and waits for it. Exports are quick, and write among other files, so they run here."""
+    from .cluster.connection import connected
+
+    def attempt(index: int, run: Runner, needed: list[Future[None]]) -> None:
+        wait(needed)
+        _attempt(entries[index], entries[:index], run, again)
+
+    with connected(address) as cluster, ThreadPoolExecutor(cluster.room) as senders, ThreadPoolExecutor(1) as here:
+        futures: list[Future[None]] = []
+        try:
+            for index, entry in enumerate(entries):
+                needed = [future for each, future in zip(entries, futures, strict=False) if each.feeds(entry)]
+                pool, run = (here, _run_here) if isinstance(entry.request, ExportRequest) else (senders, cluster.run)
+                futures.append(pool.submit(attempt, index, run, needed))
+            while wait(futures, 0.5).not_done:  # on Windows, Ctrl-C does not end an endless wait
+                pass
+        finally:
+            for future in futures:
+                future.cancel()
+            cluster.cancel()
