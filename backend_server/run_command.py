@@ -99,7 +99,7 @@ def _run_here(request: Request) -> tuple[Report, str]:
 
 
 def _run_on_cluster(entries: Sequence[_Entry], address: str, again: bool) -> None:
-    """Each thread only sends a job and waits for it. Exports are quick, and write among other files, so they run here."""
+    """A thread only sends a job and waits. Exports are quick, and write among other files, so they run here."""
     from .cluster.connection import connected
 
     def attempt(index: int, run: Runner, needed: list[Future[None]]) -> None:

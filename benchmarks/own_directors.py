@@ -65,9 +65,7 @@ def measure(toy: Toy, work: Path, samples: int) -> None:
     print(
         f"A motion counts from a third of the clips' {toy.slide:g} px. A camera that goes left slides the wall right."
     )
-    print(
-        f"{'':26}{'goes left':>10}{'goes right':>11}{'ball drops':>11}{'left+drops':>11}{'slide, px':>11}{'drop, px':>10}"
-    )
+    print(" " * 25 + "  goes left goes right ball drops left+drops  slide, px  drop, px")
     rows = []
     for name, way in ways.items():
         videos = [way(picture, seed) for seed, picture in enumerate(pictures)]

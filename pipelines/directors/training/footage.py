@@ -28,7 +28,7 @@ def evenly_timed(clock: np.ndarray, start: float, end: float, count: int) -> lis
 
 
 def fitted_clip(video: Video, numbers: Sequence[int], frames: int, width: int, height: int) -> Bytes:
-    """The middle of the picture, without its bars and never stretched. Frames that it lacks are made by optical flow."""
+    """The middle of the picture, without its bars and never stretched. Missing frames are made by optical flow."""
     read = list(video.frames(3 * max(width, height), numbers))
     bars = bar_shares(read)
     keys = np.array([_filling(without_bars(frame, bars).pixels, width, height) for frame in read])

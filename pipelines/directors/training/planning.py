@@ -1,4 +1,4 @@
-"""Finds where in a scene a move can be filmed: near the scene's own cameras, clear of its surfaces, and without holes."""
+"""Finds where in a scene a move can be filmed: near its own cameras, clear of its surfaces, and without holes."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -92,7 +92,7 @@ def _lesson(model: Path, examples: list[Example], folder: Path, options: Trainin
         raise SplatweenError("Training needs a graphics card with bfloat16: an RTX 30, an A100 or later.", _INSTEAD)
     if machine.card and machine.card < (needed := training_bytes(skeleton, options.rank)):
         raise SplatweenError(
-            f"Training needs {needed / GIGABYTE:.0f} GB on each graphics card, and {machine.card / GIGABYTE:.0f} GB is free.",
+            f"Training needs {needed / GIGABYTE:.0f} GB on each card, and {machine.card / GIGABYTE:.0f} GB is free.",
             "Close other programs, lower --rank, or use a larger card.",
         )
     _model(model)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -112,7 +113,7 @@ class Motion(NamedTuple):
     @staticmethod
     def of(frames):
         grey = [cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) for each in frames]
-        slides = [np.median(flow_between(*pair, 0)[..., 0]) for pair in zip(grey, grey[1:], strict=False)]
+        slides = [np.median(flow_between(*pair, 0)[..., 0]) for pair in pairwise(grey)]
         ball = (frames[[0, -1], :, :, 2].astype(float) - 100).clip(0).sum(2) + 1e-6
         rows = (ball * np.arange(frames.shape[1])).sum(1) / ball.sum(1)
         return Motion(float(sum(slides)), float(rows[1] - rows[0]))
@@ -123,7 +124,7 @@ def _size(toy):
 
 
 class Engine:
-    """The product's video model with these directors, for scripts that no command gives, such as that of no director."""
+    """The product's video model with these directors, for scripts that no command gives, such as no director."""
 
     def __init__(self, *cameras, bare=False):
         weights = Job().weights
