@@ -17,7 +17,7 @@ from splatween.contract.cameras import Camera, read_cameras
 from splatween.contract.ply import read_ply
 from splatween.contract.results import CAMERAS, SCENE
 from splatween.contract.splats import Splats
-from splatween.pipelines.splats.density import spatial_order
+from splatween.pipelines.splats.ordering import spatial_order
 from splatween.pipelines.splats.render import render
 from splatween.pipelines.splats.training import Schedule, train
 from splatween.pipelines.splats.views import View

@@ -23,3 +23,11 @@ class FootageOptions:
         advanced=True,
         route="footage",
     )
+    trainer: str = option(
+        "auto",
+        "Trainer",
+        "What trains the splats; auto takes the first of cuda, gsplat and cpu that passes its check on this computer",
+        choices=("auto", "cuda", "gsplat", "cpu"),
+        advanced=True,
+        route="footage",
+    )

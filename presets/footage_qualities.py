@@ -25,6 +25,7 @@ class FootageQuality:
     degree: int  # of the spherical harmonics
     perceptual: bool  # whether the loss has that term
     detail_splats: int  # added for the picture that a generated video started from
+    trainer: str = "auto"  # the request's
 
     def for_views(self, shapes: Sequence[tuple[int, ...]], has_depth: bool) -> "FootageQuality":
         """Few pictures can carry few unknowns, and leave time for a closer look at each."""

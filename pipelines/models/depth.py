@@ -1,6 +1,7 @@
 """Depth, sky and ground from one picture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -81,13 +82,15 @@ def _by_head(colours: Floats, features: Path, tokens: int, mirrored: bool) -> De
     import torch
 
     from .depth_head import DETAIL, GROUND, LAYERS, NEARNESS, SKY
+    from .devices import best_device
     from .dino import Dino
     from .networks import token_grid
 
     grid, colours = token_grid(colours.shape, tokens), cv2.flip(colours, 1) if mirrored else colours
     small = torch.from_numpy(resized(colours, grid[1] * DETAIL, grid[0] * DETAIL)).permute(2, 0, 1)
-    with torch.no_grad():
-        maps = _head()(Dino(features).tokens(colours, grid, LAYERS)[None], small[None])[0]
+    inputs = (each[None].to(best_device()) for each in (Dino(features).tokens(colours, grid, LAYERS), small))
+    with _in_full_precision():
+        maps = _head()(*inputs)[0].cpu()
     maps = maps.flip(2) if mirrored else maps
     return DepthEstimate(
         maps[NEARNESS].clamp(min=0).numpy(), maps[SKY].sigmoid().numpy(), maps[GROUND].sigmoid().numpy()
@@ -99,10 +102,11 @@ def _head() -> "DepthHead":
     from safetensors.torch import load_file
 
     from .depth_head import WEIGHTS, DepthHead
+    from .devices import best_device
 
     head = DepthHead().eval()
     head.load_state_dict(load_file(WEIGHTS))
-    return head
+    return head.to(best_device())
 
 
 def _by_depth_anything(colours: Floats, folder: Path, tokens: int) -> Floats:
@@ -111,5 +115,15 @@ def _by_depth_anything(colours: Floats, folder: Path, tokens: int) -> Floats:
     from .networks import load, network_input, token_grid
 
     model = load("DepthAnythingForDepthEstimation", folder, torch.float32)  # bfloat16 would turn slopes into steps
-    with torch.no_grad():
-        return model(network_input(colours, token_grid(colours.shape, tokens))).predicted_depth[0].numpy()
+    with _in_full_precision():
+        picture = network_input(colours, token_grid(colours.shape, tokens)).to(model.device)
+        return model(picture).predicted_depth[0].cpu().numpy()
+
+
+@contextmanager
+def _in_full_precision() -> Iterator[None]:
+    """NVIDIA cards would round the convolutions' inputs to ten bits."""
+    import torch
+
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield

@@ -6,12 +6,12 @@ import torch
 from torch.nn import functional
 
 from ...contract.arrays import Floats, Mask
-from .networks import fastest_precision, load, network_input
+from .networks import load_dino, network_input
 
 
 class Dino:
     def __init__(self, folder: Path) -> None:
-        self._model = load("Dinov2Model", folder, fastest_precision())
+        self._model = load_dino(folder)
 
     def tokens(self, colours: Floats, grid: tuple[int, int], layers: tuple[int, ...]) -> torch.Tensor:
         """(rows, columns, 384 a layer): the tokens after each of the given blocks, each normalised."""
@@ -27,22 +27,25 @@ class Dino:
         query = block.attention.q_proj(normed[0]).view(heads, -1).float()
         keys = block.attention.k_proj(normed[1:]).view(len(normed) - 1, heads, -1).float()
         attention = (torch.einsum("hc,nhc->hn", query, keys) / query.shape[1] ** 0.5).softmax(1).mean(0)
-        return _joined(states, grid, layers).numpy(), attention.view(grid).numpy()
+        return _joined(states, grid, layers).numpy(), attention.view(grid).cpu().numpy()
 
     @torch.no_grad()
     def subject_tokens(self, colours: Floats, wanted: Mask, layers: tuple[int, ...]) -> Floats:
         """(wanted patches, 384 a layer). The network sees no other patch, so an empty background costs nothing."""
-        state = self._model.embeddings(network_input(colours, wanted.shape).to(self._model.dtype))
-        states = [state[:, torch.cat([torch.tensor([True]), torch.from_numpy(wanted).ravel()])]]
+        state = self._model.embeddings(self._input(colours, wanted.shape))
+        states = [state[:, torch.cat([torch.tensor([True]), torch.from_numpy(wanted).ravel()]).to(state.device)]]
         for block in self._model.encoder.layer[: max(layers)]:
             states.append(block(states[-1]))
         return _joined(tuple(states), (1, int(wanted.sum())), layers)[0].numpy()
 
     @torch.no_grad()
     def _states(self, colours: Floats, grid: tuple[int, int]) -> tuple[torch.Tensor, ...]:
-        return self._model(network_input(colours, grid).to(self._model.dtype), output_hidden_states=True).hidden_states
+        return self._model(self._input(colours, grid), output_hidden_states=True).hidden_states
+
+    def _input(self, colours: Floats, grid: tuple[int, int]) -> torch.Tensor:
+        return network_input(colours, grid).to(self._model.device, self._model.dtype)
 
 
 def _joined(states: tuple[torch.Tensor, ...], grid: tuple[int, int], layers: tuple[int, ...]) -> torch.Tensor:
     patches = torch.stack([states[layer][0, 1:] for layer in layers], 1).float()
-    return functional.layer_norm(patches, patches.shape[-1:]).view(*grid, -1)
+    return functional.layer_norm(patches, patches.shape[-1:]).view(*grid, -1).cpu()

@@ -11,6 +11,7 @@ import transformers
 
 from ...contract.arrays import Floats
 from ...contract.errors import SplatweenError
+from . import devices
 
 PATCH = 14  # pixels a token, along each side
 MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
@@ -21,17 +22,25 @@ def fastest_precision() -> torch.dtype:
     return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
 
 
+def load_dino(folder: Path) -> Any:
+    """A GPU has no need to trade precision for speed in so small a model."""
+    return load(
+        "Dinov2Model", folder, fastest_precision() if devices.best_device() == devices.PROCESSOR else torch.float32
+    )
+
+
 @cache
 def load(kind: str, folder: Path, precision: torch.dtype) -> Any:
-    """A transformers model, kept for the life of the process."""
+    """A transformers model on the best device, kept for the life of the process."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        return getattr(transformers, kind).from_pretrained(folder, dtype=precision).eval()
+        model = getattr(transformers, kind).from_pretrained(folder, dtype=precision).eval()
     except Exception as error:  # safetensors, JSON and transformers each raise their own
         raise SplatweenError(
             f"The weights in {folder} cannot be loaded ({error}).", "Delete that folder, and they will be fetched anew."
         ) from error
+    return model.to(devices.best_device())
 
 
 def token_grid(shape: tuple[int, ...], tokens: int) -> tuple[int, int]:

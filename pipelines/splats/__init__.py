@@ -1,1 +1,1 @@
-"""Drawing Gaussians on a CPU."""
+"""Drawing and training Gaussians. The `inlined` functions on Lanes serve the CUDA kernels too."""

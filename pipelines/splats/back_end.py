@@ -10,37 +10,31 @@ from ..threads import on_all_cores
 from .adam import USES, descend
 from .blending import Blended, blend
 from .blending_gradients import footprint_gradients
+from .density import HALVED_MOMENTS, Renewal, Survey
 from .lanes import LANES
 from .loss import Loss, Target, target_of
 from .projection import FOOTPRINT, lens_of, project
 from .projection_gradients import Gradients, splat_gradients
-from .table import PLAIN_FIELDS, padded_table, rows_of, table_of_rows
+from .table import HARMONICS, PLAIN_FIELDS, padded_table, plain_rows_of, rows_of, set_plain_rows, table_of_rows
 from .tiles import Tiles, sort_into_tiles, tiles_over
 from .views import View
 
 
-class Population(NamedTuple):
-    """Splats in training, on the host, one a row."""
-
-    rows: Floats  # (n, fields), as in `table`
-    moments: Floats  # (n, 2 PLAIN_FIELDS): Adam's mean and mean square, field by field
-    uses: Floats  # (n, USES), since the population was last set
-
-    @staticmethod
-    def fresh(rows: Floats) -> "Population":
-        return Population(
-            rows, np.zeros((len(rows), 2 * PLAIN_FIELDS), np.float32), np.zeros((len(rows), USES), np.float32)
-        )
-
-
 class BackEnd(Protocol):
-    """Targets, drawings, planes and gradients are the back end's own, and stay on its device."""
+    """Targets, drawings, planes and gradients are the back end's own, and stay on its device.
 
-    def set_population(self, population: Population, widest: Floats | None = None) -> None:
-        """`widest` (n,) holds the greatest scale that each splat may grow to."""
+    The gradients of pose and exposure are for `np.asarray`, which may have to wait for the device.
+    """
+
+    def start(self, rows: Floats, widest: Floats) -> None:
+        """`rows` (n, fields) are as in `table`; `widest` (n,) holds the greatest scale that each splat may grow to."""
         ...
 
-    def population(self) -> Population: ...
+    def rows(self) -> Floats: ...
+
+    def survey(self) -> Survey: ...
+
+    def renew(self, renewal: Renewal, fields: int, widest: Floats) -> None: ...
 
     def target(self, view: View) -> Any: ...
 
@@ -50,7 +44,7 @@ class BackEnd(Protocol):
 
     def compare(
         self, drawing: Any, target: Any, background: Floats, exposure: Floats, nearness_weight: float
-    ) -> tuple[Any, Floats]:
+    ) -> tuple[Any, Any]:
         """The loss's gradients by the planes and by the exposure."""
         ...
 
@@ -59,6 +53,22 @@ class BackEnd(Protocol):
         ...
 
     def descend(self, drawing: Any, gradients: Any, rates: Floats, fading: float) -> None: ...
+
+
+class Poseable(BackEnd, Protocol):
+    """Lets the host move the first splats, by their PLAIN_FIELDS, before a drawing and move them back after it."""
+
+    def leading_rows(self, count: int) -> Floats: ...
+
+    def set_leading_rows(self, rows: Floats) -> None: ...
+
+    def leading_gradients(self, gradients: Any, count: int) -> tuple[Floats, Floats]:
+        """Their rows, which are undefined where the weight is zero, and their weights."""
+        ...
+
+    def set_leading_gradients(self, gradients: Any, rows: Floats, alone: bool) -> None:
+        """With `alone`, the other splats will not descend."""
+        ...
 
 
 class Drawing(NamedTuple):
@@ -73,14 +83,27 @@ class CpuBackEnd:
     def __init__(self) -> None:
         self._loss = Loss()
 
-    def set_population(self, population: Population, widest: Floats | None = None) -> None:
-        self._count = len(population.rows)
-        self._widest = table_of_rows(np.log(np.full(self._count, 1e9) if widest is None else widest)[:, None])
-        self._table = padded_table(table_of_rows(population.rows), self._count)
-        self._moments, self._uses = table_of_rows(population.moments), table_of_rows(population.uses)
+    def start(self, rows: Floats, widest: Floats) -> None:
+        self._hold(rows, np.zeros((len(rows), 2 * PLAIN_FIELDS), np.float32), widest)
 
-    def population(self) -> Population:
-        return Population(*(rows_of(each)[: self._count] for each in (self._table, self._moments, self._uses)))
+    def _hold(self, rows: Floats, moments: Floats, widest: Floats) -> None:
+        """`moments` are Adam's mean and mean square, field by field."""
+        self._count, self._widest = len(rows), table_of_rows(np.log(widest)[:, None])
+        self._table, self._moments = padded_table(table_of_rows(rows), len(rows)), table_of_rows(moments)
+        self._uses = np.zeros((len(self._table), USES, LANES), np.float32)
+
+    def rows(self) -> Floats:
+        return rows_of(self._table)[: self._count]
+
+    def survey(self) -> Survey:
+        return Survey(*(rows_of(each)[: self._count] for each in (self._table[:, :HARMONICS], self._uses)))
+
+    def renew(self, renewal: Renewal, fields: int, widest: Floats) -> None:
+        rows, moments = np.zeros((len(widest), fields), np.float32), rows_of(self._moments)[renewal.sources]
+        rows[:, :HARMONICS] = renewal.shapes
+        rows[:, HARMONICS : self._table.shape[1]] = rows_of(self._table[:, HARMONICS:])[renewal.sources]
+        moments[renewal.halved] *= HALVED_MOMENTS
+        self._hold(rows, moments, widest)
 
     def target(self, view: View) -> Target:
         return target_of(view)
@@ -106,3 +129,29 @@ class CpuBackEnd:
         state = self._table, self._moments, self._uses, self._widest
         pulls = drawing.footprints, gradients.table, gradients.weight, gradients.strain
         on_all_cores(descend, np.zeros(1, np.int64), *state, *pulls, rates, np.float32(fading), drawing.lens)
+
+    def leading_rows(self, count: int) -> Floats:
+        return plain_rows_of(self._table, count)
+
+    def set_leading_rows(self, rows: Floats) -> None:
+        set_plain_rows(self._table, rows)
+
+    def leading_gradients(self, gradients: Gradients, count: int) -> tuple[Floats, Floats]:
+        return plain_rows_of(gradients.table, count), gradients.weight.reshape(-1)[:count]
+
+    def set_leading_gradients(self, gradients: Gradients, rows: Floats, alone: bool) -> None:
+        set_plain_rows(gradients.table, rows)
+        if alone:
+            gradients.weight.reshape(-1)[len(rows) :] = 0
+
+
+def back_end_named(name: str) -> Poseable:
+    """On a GPU: cuda or gsplat. Neither is loaded before it is asked for, since they need torch."""
+    if name == "cuda":
+        from .cuda.back_end import CudaBackEnd
+        from .cuda.driver import DriverCard
+
+        return CudaBackEnd(DriverCard())
+    from .gsplat_back_end import built_for_the_card
+
+    return built_for_the_card()

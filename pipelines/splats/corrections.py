@@ -1,11 +1,11 @@
 """The small corrections to a view's pose and exposure that are trained with the splats."""
 
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
 
-from ...contract.arrays import Floats
 from ...contract.cameras import Camera
 
 _MOMENTUM, _MEMORY = 0.7, 0.98  # short, since a view has only some dozens of turns
@@ -21,10 +21,23 @@ class Correction:
         self._basis = np.diag([1, 1, 2, 0, 0, 2 * depth])
         self._basis[[1, 3], 3], self._basis[[0, 4], 4] = (-3, 3 * depth), (3, 3 * depth)
         self._mean, self._square, self._turns = np.zeros(12), np.zeros(12), 0
+        self._due: tuple[Any, Any, float, float] | None = None
 
-    def descend(self, by_pose: Floats, by_exposure: Floats, pixels: float, brightness: float) -> None:
-        """One step of Adam, of about `pixels` in the picture and `brightness` in its colours."""
-        gradient = np.concatenate([by_pose @ self._basis, by_exposure.ravel()])
+    def descend(self, by_pose: Any, by_exposure: Any, pixels: float, brightness: float) -> None:
+        """One step of Adam, of about `pixels` in the picture and `brightness` in its colours.
+
+        It is taken at the next `settled`, by when a GPU has long since sent the gradients.
+        """
+        self._due = by_pose, by_exposure, pixels, brightness
+
+    def settled(self) -> "Correction":
+        if self._due:
+            self._step(*self._due)
+            self._due = None
+        return self
+
+    def _step(self, by_pose: Any, by_exposure: Any, pixels: float, brightness: float) -> None:
+        gradient = np.concatenate([np.asarray(by_pose) @ self._basis, np.asarray(by_exposure).ravel()])
         self._turns += 1
         self._mean += (1 - _MOMENTUM) * (gradient - self._mean)
         self._square += (1 - _MEMORY) * (gradient**2 - self._square)

@@ -21,8 +21,8 @@ RADIUS = 5
 WINDOW = cv2.getGaussianKernel(2 * RADIUS + 1, 1.5).ravel().astype(np.float32)
 MEAN_FLOOR, SPREAD_FLOOR = 0.01**2, 0.03**2  # SSIM's two constants
 
-_NEARNESS = _CONFIDENCE = 3
-_NEARNESS_CONFIDENCE = 4
+NEAR_PLANE = CONFIDENCE = 3
+NEAR_CONFIDENCE = 4
 _MARGIN = 16  # zeros beside each row, which the window may reach
 _DRAWN, _WANTED, _BY_MEAN, _BY_SQUARE, _BY_PRODUCT = range(5)
 
@@ -44,12 +44,17 @@ def target_of(view: View) -> Target:
     planes = np.zeros((5, tiles_over(height) * TILE, tiles_over(width) * TILE), np.uint8)
     nearness = np.zeros(planes.shape[1:], np.float32)
     planes[:3, :height, :width] = view.colours.transpose(2, 0, 1)
-    planes[_CONFIDENCE, :height, :width] = fitted(view.confidence) * 255 + 0.5
+    planes[CONFIDENCE, :height, :width] = fitted(view.confidence) * 255 + 0.5
     if view.nearness is None:
         return Target(planes, nearness, 1.0)
     nearness[:height, :width] = fitted(view.nearness)
-    planes[_NEARNESS_CONFIDENCE, :height, :width] = fitted(view.nearness_confidence) * 255 + 0.5
+    planes[NEAR_CONFIDENCE, :height, :width] = fitted(view.nearness_confidence) * 255 + 0.5
     return Target(planes, nearness, max(float(view.nearness.mean()), 1e-9))
+
+
+def nearness_weights(weight: float, unit: float) -> tuple[np.float32, np.float32]:
+    """The last two arguments of `nearness_pull`."""
+    return np.float32(2 * weight / 255), np.float32(unit)
 
 
 class Loss:
@@ -69,7 +74,7 @@ class Loss:
         lines = np.zeros((THREADS, 4, maps.shape[3]), np.float32)
         by_exposure = np.empty((height, 3, 4), np.float32)
         look = np.vstack([exposure, background], dtype=np.float32)
-        weights = np.float32(2 * nearness_weight / 255), np.float32(target.unit)
+        weights = nearness_weights(nearness_weight, target.unit)
         on_all_cores(_compose, planes, target.planes, target.nearness, look, *weights, maps, by_planes)
         on_all_cores(_compare_windows, target.planes, maps, lines)
         on_all_cores(_pull_pixels, target.planes, look, maps, lines, by_planes, by_exposure)
@@ -79,6 +84,38 @@ class Loss:
 @inlined
 def _sign(value: Lanes) -> Lanes:
     return where(value > 0.0, 1.0) - where(value < 0.0, 1.0)
+
+
+@inlined
+def nearness_pull(drawn: Lanes, clear: Lanes, wanted: Lanes, confidence: Lanes, weight: float, unit: float) -> Lanes:
+    """The gradient of the drawn nearness. Here and below, a confidence runs from 0 to 255."""
+    excess = drawn - (1.0 - clear) * wanted
+    pull = (
+        where(excess > 0.0, TOO_FAR)
+        + where(excess > IN_FREE_SPACE * wanted, 1.0 - TOO_FAR)
+        - where(excess < 0.0, TOO_FAR)
+    )
+    return pull * (confidence * weight / (wanted + unit))
+
+
+@inlined
+def window_pulls(a: Lanes, b: Lanes, squares: Lanes, products: Lanes, confidence: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The SSIM term's gradients by a window's mean, mean square and mean product. `a` is drawn and `b` wanted."""
+    means = 2.0 * a * b + MEAN_FLOOR
+    spreads = 2.0 * (products - a * b) + SPREAD_FLOOR
+    mean_norm = 1.0 / (a * a + b * b + MEAN_FLOOR)
+    spread_norm = 1.0 / (squares - a * a - b * b + SPREAD_FLOOR)
+    scale = confidence * (-2.0 * SSIM_SHARE / 255.0) * mean_norm * spread_norm
+    by_mean = b * (spreads - means) + a * means * spreads * (spread_norm - mean_norm)
+    return scale * by_mean, -scale * means * spreads * spread_norm, scale * means
+
+
+@inlined
+def pixel_pull(a: Lanes, b: Lanes, confidence: Lanes, by_mean: Lanes, by_square: Lanes, by_product: Lanes) -> Lanes:
+    """The gradient of an exposed colour, given the blurred `window_pulls`."""
+    pull = by_mean + a * by_square
+    pull += b * by_product + _sign(a - b) * confidence * (L1_SHARE / 255.0)
+    return where(confidence > 0.0, pull)
 
 
 @inlined
@@ -114,26 +151,20 @@ def _compose(
         for x in range(0, width, LANES):
             pixel = y * width + x
             clear, near = load(planes, CLEAR * area + pixel), load(nearness, pixel)
-            counts = load(wanted, _CONFIDENCE * area + pixel) > 0.0
+            counts = load(wanted, CONFIDENCE * area + pixel) > 0.0
             for channel in range(3):
                 colour = load(planes, channel * area + pixel) + clear * look[2, channel]
                 at = _row_start(maps, channel, y) + x
                 store(maps, at + _DRAWN * size, where(counts, colour * look[0, channel] + look[1, channel]))
                 store(maps, at + _WANTED * size, where(counts, load(wanted, channel * area + pixel) * (1 / 255)))
-            excess = load(planes, _NEARNESS * area + pixel) - (1.0 - clear) * near
-            pull = (
-                where(excess > 0.0, TOO_FAR)
-                + where(excess > IN_FREE_SPACE * near, 1 - TOO_FAR)
-                - where(excess < 0.0, TOO_FAR)
-            )
-            pull *= load(wanted, _NEARNESS_CONFIDENCE * area + pixel) * weight / (near + unit)
-            store(by_planes, _NEARNESS * area + pixel, pull)
+            drawn, trust = load(planes, NEAR_PLANE * area + pixel), load(wanted, NEAR_CONFIDENCE * area + pixel)
+            pull = nearness_pull(drawn, clear, near, trust, weight, unit)
+            store(by_planes, NEAR_PLANE * area + pixel, pull)
             store(by_planes, CLEAR * area + pixel, pull * near)
 
 
 @kernel
 def _compare_windows(part: int, parts: int, wanted: Bytes, maps: Floats, all_lines: Floats) -> None:
-    """The SSIM term's gradients by each window's mean, mean square and mean product."""
     _, height, width = wanted.shape
     stride, size, lines = maps.shape[3], maps.shape[2] * maps.shape[3], all_lines[part]
     for channel in range(3):
@@ -154,16 +185,12 @@ def _compare_windows(part: int, parts: int, wanted: Bytes, maps: Floats, all_lin
             for x in range(0, width, LANES):
                 at, one = _MARGIN + x, np.int64(1)
                 a, b = _blurred(lines, at, one), _blurred(lines, at + stride, one)
-                means = 2.0 * a * b + MEAN_FLOOR
-                spreads = 2.0 * (_blurred(lines, at + 3 * stride, one) - a * b) + SPREAD_FLOOR
-                mean_norm = 1.0 / (a * a + b * b + MEAN_FLOOR)
-                spread_norm = 1.0 / (_blurred(lines, at + 2 * stride, one) - a * a - b * b + SPREAD_FLOOR)
-                confidence = load(wanted, (_CONFIDENCE * height + y) * width + x)
-                scale = confidence * (-2 * SSIM_SHARE / 255) * mean_norm * spread_norm
-                by_mean = b * (spreads - means) + a * means * spreads * (spread_norm - mean_norm)
-                store(maps, start + _BY_MEAN * size + x, scale * by_mean)
-                store(maps, start + _BY_SQUARE * size + x, -scale * means * spreads * spread_norm)
-                store(maps, start + _BY_PRODUCT * size + x, scale * means)
+                squares, products = _blurred(lines, at + 2 * stride, one), _blurred(lines, at + 3 * stride, one)
+                confidence = load(wanted, (CONFIDENCE * height + y) * width + x)
+                by_mean, by_square, by_product = window_pulls(a, b, squares, products, confidence)
+                store(maps, start + _BY_MEAN * size + x, by_mean)
+                store(maps, start + _BY_SQUARE * size + x, by_square)
+                store(maps, start + _BY_PRODUCT * size + x, by_product)
 
 
 @kernel
@@ -191,10 +218,9 @@ def _pull_pixels(
             for x in range(0, width, LANES):
                 at, pixel, one = _MARGIN + x, y * width + x, np.int64(1)
                 a, b = load(maps, start + _DRAWN * size + x), load(maps, start + _WANTED * size + x)
-                confidence = load(wanted, _CONFIDENCE * area + pixel)
-                pull = _blurred(lines, at, one) + a * _blurred(lines, at + stride, one)
-                pull += b * _blurred(lines, at + 2 * stride, one) + _sign(a - b) * confidence * (L1_SHARE / 255)
-                pull = where(confidence > 0.0, pull)
+                confidence = load(wanted, CONFIDENCE * area + pixel)
+                by_mean, by_square = _blurred(lines, at, one), _blurred(lines, at + stride, one)
+                pull = pixel_pull(a, b, confidence, by_mean, by_square, _blurred(lines, at + 2 * stride, one))
                 by_gain += pull * (a - look[1, channel])
                 by_offset += pull
                 pull *= look[0, channel]

@@ -1,14 +1,14 @@
 """The paper's perceptual term, with DINOv2's early features in place of LPIPS. It sees one random crop at a time."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from torch.nn import functional
 
-from ...contract.arrays import Floats
-from ..models.networks import MEAN, PATCH, SPREAD, fastest_precision, load
+from ..models.networks import MEAN, PATCH, SPREAD, load_dino
 from .views import View
 
 SHARE = 0.3
@@ -16,12 +16,13 @@ _EVERY, _PATCHES, _BLOCKS = 4, 16, 3  # steps from one look to the next; a crop'
 
 
 class PerceptualLoss:
-    """An `ExtraLoss` for planes in the host's memory."""
+    """An `ExtraLoss`. The planes may be arrays, or tensors on any device."""
 
     def __init__(self, weights: Path, seed: int) -> None:
-        self._model, self._random = load("Dinov2Model", weights, fastest_precision()), np.random.default_rng(seed)
+        self._model, self._random = load_dino(weights), np.random.default_rng(seed)
+        self._mean, self._spread = (self._sent(each[:, None, None]) for each in (MEAN, SPREAD))
 
-    def __call__(self, step: int, view: View, planes: Floats, by_planes: Floats) -> None:
+    def __call__(self, step: int, view: View, planes: Any, by_planes: Any) -> None:
         height, width = view.colours.shape[:2]
         side = PATCH * min(_PATCHES, height // PATCH, width // PATCH)
         if step % _EVERY or not side:
@@ -32,17 +33,21 @@ class PerceptualLoss:
         counts = cv2.resize(
             cv2.resize(confidence, (width, height))[crop], (side // PATCH,) * 2, interpolation=cv2.INTER_AREA
         )
-        drawn = torch.tensor(planes[:3, *crop], requires_grad=True)
+        drawn = self._sent(planes[:3, *crop]).contiguous().requires_grad_()
         with torch.no_grad():
-            wanted = self._features(torch.tensor(view.colours[crop]).permute(2, 0, 1) / 255)
+            wanted = self._features(self._sent(view.colours[crop].copy()).permute(2, 0, 1) / 255)
         distances = (self._features(drawn) - wanted).square().sum(2).mean(0)
         # Like the other terms, a sum over pixels and channels.
-        loss = SHARE * 3 * PATCH**2 * distances @ torch.tensor(counts).ravel()
-        by_planes[:3, *crop] += torch.autograd.grad(loss, drawn)[0].numpy()
+        loss = SHARE * 3 * PATCH**2 * distances @ self._sent(counts).ravel()
+        pulls = torch.as_tensor(by_planes)[:3, *crop]
+        pulls += torch.autograd.grad(loss, drawn)[0].to(pulls.device)
+
+    def _sent(self, values: Any) -> torch.Tensor:
+        return torch.as_tensor(values).to(self._model.device, non_blocking=self._model.device.type == "cuda")
 
     def _features(self, colours: torch.Tensor) -> torch.Tensor:
         """(blocks, patches, channels), of unit length."""
-        scaled = (colours - torch.tensor(MEAN)[:, None, None]) / torch.tensor(SPREAD)[:, None, None]
+        scaled = (colours - self._mean) / self._spread
         states = [self._model.embeddings(scaled[None].to(self._model.dtype))]
         for block in self._model.encoder.layer[:_BLOCKS]:
             states.append(block(states[-1]))

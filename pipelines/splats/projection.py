@@ -28,6 +28,7 @@ SLOPE_LIMIT = 0.65  # of the picture's size: further off the axis, perspective s
 
 HALF_LOG2_E = 0.5 * math.log2(math.e)
 SHIFT, TURN, EYE, FOCAL, PRINCIPAL, SIZE = 9, 12, 16, 19, 21, 23  # where a lens keeps them, after its 3x3 rotation
+LENS = SIZE + 2  # floats
 
 
 def lens_of(camera: Camera) -> Floats:
@@ -109,37 +110,49 @@ def harmonic_basis(centre: Vector, lens: Floats) -> tuple[Lanes, ...]:
     )
 
 
+@inlined
+def outline(table: Floats, start: int, lens: Floats, local: Vector) -> tuple[Lanes, ...]:
+    """The fields of a footprint from X to PEAK, and its NEARNESS. One that cannot be seen has a REACH_X of zero."""
+    x, y, z = local
+    nearness = 1.0 / max(z, NEAR)
+    axes = axes_in_camera(table, start, lens)
+    wide, _ = picture_axis(axes[0], axes[2], x, nearness, lens, np.int64(0))
+    tall, _ = picture_axis(axes[1], axes[2], y, nearness, lens, np.int64(1))
+    peak = -math.log2(1.0 + math.exp(-load(table, start + LOGIT * LANES)))
+    spread = (peak - FAINTEST) * (1.0 / HALF_LOG2_E)
+    reach_x, reach_y = math.sqrt(spread * (dot(wide, wide) + BLUR)), math.sqrt(spread * (dot(tall, tall) + BLUR))
+    # From here on, pixel centres are whole numbers. NaN, from a splat too faint to draw, fails every comparison.
+    u = x * nearness * lens[FOCAL] + lens[PRINCIPAL] - 0.5
+    v = y * nearness * lens[FOCAL + 1] + lens[PRINCIPAL + 1] - 0.5
+    middle_x, middle_y = 0.5 * (filled(lens[SIZE]) - 1.0), 0.5 * (filled(lens[SIZE + 1]) - 1.0)
+    reach_x = where(abs(u - middle_x) < middle_x + reach_x, where(z > NEAR, where(reach_x < 1e9, reach_x)))
+    reach_x = where(abs(v - middle_y) < middle_y + reach_y, where(reach_y < 1e9, reach_x))
+    across, shear, down = falloff_of(wide, tall)
+    return u, v, reach_x, reach_y, across, shear, down, peak, nearness
+
+
+@inlined
+def footprint_of(shape: tuple[Lanes, ...], colour: Vector) -> tuple[Lanes, ...]:
+    u, v, reach_x, reach_y, across, shear, down, peak, nearness = shape
+    red, green, blue = max(colour[0], 0.0), max(colour[1], 0.0), max(colour[2], 0.0)
+    return u, v, reach_x, reach_y, across, shear, down, peak, red, green, blue, nearness
+
+
 @kernel
 def project(part: int, parts: int, table: Floats, lens: Floats, footprints: Floats) -> None:
-    """Fills `footprints` for this part of the table. One that cannot be seen has a REACH_X of zero."""
+    """Fills `footprints` for this part of the table."""
     fields = table.shape[1]
     for chunk in range(len(table) * part // parts, len(table) * (part + 1) // parts):
         start = chunk * fields * LANES
         centre = field_vector(table, start, CENTRE)
-        x, y, z = in_camera(centre, lens)
-        if not anywhere(z > NEAR):
+        local = in_camera(centre, lens)
+        if not anywhere(local[2] > NEAR):
             for splat in range(chunk * LANES, (chunk + 1) * LANES):
                 footprints[splat, REACH_X] = 0
             continue
-        nearness = 1.0 / max(z, NEAR)
-        axes = axes_in_camera(table, start, lens)
-        wide, _ = picture_axis(axes[0], axes[2], x, nearness, lens, np.int64(0))
-        tall, _ = picture_axis(axes[1], axes[2], y, nearness, lens, np.int64(1))
-        peak = -math.log2(1.0 + math.exp(-load(table, start + LOGIT * LANES)))
-        spread = (peak - FAINTEST) * (1 / HALF_LOG2_E)
-        reach_x, reach_y = math.sqrt(spread * (dot(wide, wide) + BLUR)), math.sqrt(spread * (dot(tall, tall) + BLUR))
-        # From here on, pixel centres are whole numbers. NaN, from a splat too faint to draw, fails every comparison.
-        u = x * nearness * lens[FOCAL] + lens[PRINCIPAL] - 0.5
-        v = y * nearness * lens[FOCAL + 1] + lens[PRINCIPAL + 1] - 0.5
-        middle_x, middle_y = 0.5 * (filled(lens[SIZE]) - 1.0), 0.5 * (filled(lens[SIZE + 1]) - 1.0)
-        reach_x = where(abs(u - middle_x) < middle_x + reach_x, where(z > NEAR, where(reach_x < 1e9, reach_x)))
-        reach_x = where(abs(v - middle_y) < middle_y + reach_y, where(reach_y < 1e9, reach_x))
-        colour = filled(0.5), filled(0.5), filled(0.5)
-        if anywhere(reach_x > 0.0):
+        shape, colour = outline(table, start, lens, local), (filled(0.5), filled(0.5), filled(0.5))
+        if anywhere(shape[REACH_X] > 0.0):
             basis = harmonic_basis(centre, lens)
             for term in range((fields - HARMONICS) // 3):
                 colour = mixed(colour, filled(1.0), field_vector(table, start, HARMONICS + 3 * term), basis[term])
-        across, shear, down = falloff_of(wide, tall)
-        red, green, blue = max(colour[0], 0.0), max(colour[1], 0.0), max(colour[2], 0.0)
-        record = u, v, reach_x, reach_y, across, shear, down, peak, red, green, blue, nearness
-        store_records(footprints, chunk * LANES * FOOTPRINT, record)
+        store_records(footprints, chunk * LANES * FOOTPRINT, footprint_of(shape, colour))

@@ -37,6 +37,7 @@ from .table import CENTRE, CHUNKS_A_TURN, HARMONICS, LOG_SCALE, LOGIT, ROTATION
 from .vectors import Vector, cross, dot, mixed, product
 
 _PADDED_ROW = 16
+Sums = tuple[Floats, int, int]  # each splat's rows, added up: where a chunk's start, and the step from lane to lane
 
 
 class Gradients(NamedTuple):
@@ -57,12 +58,17 @@ def splat_gradients(table: Floats, lens: Floats, footprints: Floats, rows: Float
 
 
 @inlined
-def _summed(sums: Floats, field: int) -> Vector:
-    return gather(sums, field, _PADDED_ROW), gather(sums, field + 1, _PADDED_ROW), gather(sums, field + 2, _PADDED_ROW)
+def summed(sums: Sums, field: int) -> Lanes:
+    return gather(sums[0], sums[1] + field, sums[2])
 
 
 @inlined
-def _store_vector(table: Floats, start: int, field: int, vector: Vector, factor: Lanes) -> None:
+def _summed_three(sums: Sums, field: int) -> Vector:
+    return summed(sums, field), summed(sums, field + 1), summed(sums, field + 2)
+
+
+@inlined
+def store_vector(table: Floats, start: int, field: int, vector: Vector, factor: Lanes) -> None:
     for axis in range(3):
         store(table, start + (field + axis) * LANES, vector[axis] * factor)
 
@@ -74,18 +80,18 @@ def _to_world(lens: Floats, vector: Vector) -> Vector:
 
 
 @inlined
-def _by_footprint(sums: Floats, wide: Vector, tall: Vector) -> tuple[Lanes, Lanes, Vector, Vector]:
+def _by_footprint(sums: Sums, wide: Vector, tall: Vector) -> tuple[Lanes, Lanes, Vector, Vector]:
     """The gradients of a footprint's x, y, `wide` and `tall`, from its moments."""
     across, shear, down = falloff_of(wide, tall)
-    across, shear, down = across * (1 / HALF_LOG2_E), shear * (1 / HALF_LOG2_E), down * (1 / HALF_LOG2_E)
-    (a, d, _), (aa, ad, dd) = _summed(sums, FIRST_MOMENTS), _summed(sums, SECOND_MOMENTS)
+    across, shear, down = across * (1.0 / HALF_LOG2_E), shear * (1.0 / HALF_LOG2_E), down * (1.0 / HALF_LOG2_E)
+    (a, d, _), (aa, ad, dd) = _summed_three(sums, FIRST_MOMENTS), _summed_three(sums, SECOND_MOMENTS)
     xx = across * (across * aa + 2.0 * shear * ad) + shear * shear * dd
     xy, yy = down * (across * ad + shear * dd), down * down * dd
     return across * a + shear * d, down * d, mixed(wide, xx, tall, xy), mixed(wide, xy, tall, yy)
 
 
 @inlined
-def _by_shape(table: Floats, start: int, lens: Floats, sums: Floats, local: Vector) -> tuple[Vector, Vector, Vector]:
+def _by_shape(table: Floats, start: int, lens: Floats, sums: Sums, local: Vector) -> tuple[Vector, Vector, Vector]:
     """The gradients of a splat's centre and of a turn of its axes, in the camera's frame, and of its log scales."""
     nearness, axes = 1.0 / max(local[2], NEAR), axes_in_camera(table, start, lens)
     wide, slope_x = picture_axis(axes[0], axes[2], local[0], nearness, lens, np.int64(0))
@@ -98,7 +104,7 @@ def _by_shape(table: Floats, start: int, lens: Floats, sums: Floats, local: Vect
     by_slope_x = by_u * lens[FOCAL] - where(abs(true_x - slope_x) < 1e-5, dot(by_top, axes[2]))
     by_slope_y = by_v * lens[FOCAL + 1] - where(abs(true_y - slope_y) < 1e-5, dot(by_middle, axes[2]))
     by_log_nearness = dot(by_wide, wide) + dot(by_tall, tall) + by_slope_x * true_x + by_slope_y * true_y
-    by_log_nearness += gather(sums, BY_NEARNESS, _PADDED_ROW) * nearness
+    by_log_nearness += summed(sums, BY_NEARNESS) * nearness
     torque = (
         dot(axes[1], by_bottom) - dot(axes[2], by_middle),
         dot(axes[2], by_top) - dot(axes[0], by_bottom),
@@ -113,19 +119,37 @@ def _by_shape(table: Floats, start: int, lens: Floats, sums: Floats, local: Vect
 
 
 @inlined
-def _store_appearance(
-    table: Floats, chunk: int, lens: Floats, footprints: Floats, sums: Floats, by_table: Floats
-) -> None:
-    start, drawn = chunk * table.shape[1] * LANES, chunk * LANES * FOOTPRINT + RED
-    by_logit = gather(sums, BY_LOG_OPACITY, _PADDED_ROW) / (1.0 + math.exp(load(table, start + LOGIT * LANES)))
-    store(by_table, start + LOGIT * LANES, by_logit)
-    basis = harmonic_basis(field_vector(table, start, CENTRE), lens)
-    for channel in range(3):
-        pull = gather(sums, BY_COLOUR + channel, _PADDED_ROW)
-        # A colour clamped at black may still be brightened; without that it would stay black for ever.
-        pull = min(pull, 0.0) + where(gather(footprints, drawn + channel, FOOTPRINT) > 0.0, max(pull, 0.0))
-        for term in range((table.shape[1] - HARMONICS) // 3):
-            store(by_table, start + (HARMONICS + 3 * term + channel) * LANES, pull * basis[term])
+def _by_colour(footprints: Floats, chunk: int, sums: Sums, channel: int) -> Lanes:
+    """A colour clamped at black may still be brightened; without that it would stay black for ever."""
+    pull = summed(sums, BY_COLOUR + channel)
+    drawn = gather(footprints, chunk * LANES * FOOTPRINT + RED + channel, FOOTPRINT)
+    return min(pull, 0.0) + where(drawn > 0.0, max(pull, 0.0))
+
+
+@inlined
+def by_colours(footprints: Floats, chunk: int, sums: Sums) -> Vector:
+    red = _by_colour(footprints, chunk, sums, np.int64(0))
+    return red, _by_colour(footprints, chunk, sums, np.int64(1)), _by_colour(footprints, chunk, sums, np.int64(2))
+
+
+@inlined
+def store_shape_gradients(
+    table: Floats, start: int, lens: Floats, sums: Sums, by_table: Floats, into: int
+) -> tuple[Vector, Vector, Vector]:
+    """All but the harmonics'. Returns the camera's: of a turn, through axes and through centres, and of a shift."""
+    local, one = in_camera(field_vector(table, start, CENTRE), lens), filled(1.0)
+    by_local, torque, by_scale = _by_shape(table, start, lens, sums, local)
+    store_vector(by_table, into, CENTRE, _to_world(lens, by_local), one)
+    store_vector(by_table, into, LOG_SCALE, by_scale, one)
+    w, axis = load(table, start + ROTATION * LANES), field_vector(table, start, ROTATION + 1)
+    x, y, z = _to_world(lens, torque)
+    by_w, by_x, by_y, by_z = product((filled(0.0), x, y, z), (w, axis[0], axis[1], axis[2]))
+    factor = 2.0 / (w * w + dot(axis, axis))
+    store(by_table, into + ROTATION * LANES, by_w * factor)
+    store_vector(by_table, into, ROTATION + 1, (by_x, by_y, by_z), factor)
+    by_logit = summed(sums, BY_LOG_OPACITY) / (1.0 + math.exp(load(table, start + LOGIT * LANES)))
+    store(by_table, into + LOGIT * LANES, by_logit)
+    return torque, cross(local, by_local), by_local
 
 
 @kernel
@@ -160,18 +184,18 @@ def _unproject(
                     for row in range(first_rows[chunk * LANES + lane], first_rows[chunk * LANES + lane + 1]):
                         total += load(rows, row * ROW + field)
                     store(sums, lane * _PADDED_ROW + field, total)
-            store(usage, chunk * LANES, gather(sums, WEIGHT, _PADDED_ROW))
-            store(usage, (len(table) + chunk) * LANES, gather(sums, STRAIN, _PADDED_ROW))
-            start = chunk * table.shape[1] * LANES
-            local = in_camera(field_vector(table, start, CENTRE), lens)
-            by_local, torque, by_scale = _by_shape(table, start, lens, sums, local)
-            by_shift = mixed(by_shift, one, by_local, one)
-            by_turn = mixed(mixed(by_turn, one, torque, one), one, cross(local, by_local), one)
-            _store_vector(by_table, start, CENTRE, _to_world(lens, by_local), one)
-            _store_vector(by_table, start, LOG_SCALE, by_scale, one)
-            w, axis = load(table, start + ROTATION * LANES), field_vector(table, start, ROTATION + 1)
-            by_rotation, factor = product((zero, *_to_world(lens, torque)), (w, *axis)), 2.0 / (w * w + dot(axis, axis))
-            store(by_table, start + ROTATION * LANES, by_rotation[0] * factor)
-            _store_vector(by_table, start, ROTATION + 1, by_rotation[1:], factor)
-            _store_appearance(table, chunk, lens, footprints, sums, by_table)
+            start, totals = chunk * table.shape[1] * LANES, (sums, np.int64(0), np.int64(_PADDED_ROW))
+            store(usage, chunk * LANES, summed(totals, WEIGHT))
+            store(usage, (len(table) + chunk) * LANES, summed(totals, STRAIN))
+            torque, swing, shift = store_shape_gradients(table, start, lens, totals, by_table, start)
+            by_turn, by_shift = (
+                mixed(mixed(by_turn, one, torque, one), one, swing, one),
+                mixed(by_shift, one, shift, one),
+            )
+            pull, basis = (
+                by_colours(footprints, chunk, totals),
+                harmonic_basis(field_vector(table, start, CENTRE), lens),
+            )
+            for term in range((table.shape[1] - HARMONICS) // 3):
+                store_vector(by_table, start, HARMONICS + 3 * term, pull, basis[term])
         store_sums(by_pose, turn * 8, (*by_turn, *by_shift, zero, zero))

@@ -1,4 +1,4 @@
-"""What the kernels compute, in plain differentiable torch: every splat at every pixel. For small scenes only."""
+"""What the kernels compute, in plain differentiable torch. `draw` takes every splat at every pixel."""
 
 import torch
 from torch import Tensor
@@ -67,15 +67,18 @@ def _basis(rays: Tensor) -> Tensor:
 
 def loss(planes: Tensor, wanted: Tensor, confidence: Tensor, background: Tensor, exposure: Tensor) -> Tensor:
     """The colour terms, summed over pixels and channels. `wanted` is (3, height, width)."""
-    line = torch.exp(-(torch.arange(-5, 6, dtype=planes.dtype) ** 2) / (2 * 1.5**2))
+    line = torch.exp(-(torch.arange(-5, 6, dtype=planes.dtype, device=planes.device) ** 2) / (2 * 1.5**2))
+    window = (line / line.sum()).repeat(3, 1, 1, 1)
 
     def mean(values: Tensor) -> Tensor:
-        return functional.conv2d(values[:, None], (line.outer(line) / line.sum() ** 2)[None, None], padding=5)[:, 0]
+        along_rows = functional.conv2d(values, window, padding=(0, 5), groups=3)
+        return functional.conv2d(along_rows, window.mT, padding=(5, 0), groups=3)
 
     gain, offset = exposure[..., None, None]
     a = ((planes[:3] + planes[4] * background[:, None, None]) * gain + offset) * (confidence > 0)
     b = wanted * (confidence > 0)
-    product, squares = mean(a) * mean(b), mean(a) ** 2 + mean(b) ** 2
+    mean_a, mean_b = mean(a), mean(b)
+    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
     means = (2 * product + 0.01**2) / (squares + 0.01**2)
     spreads = (2 * (mean(a * b) - product) + 0.03**2) / (mean(a * a + b * b) - squares + 0.03**2)
     return (confidence * (0.8 * (a - b).abs() + 0.2 * (1 - means * spreads))).sum()
@@ -84,4 +87,4 @@ def loss(planes: Tensor, wanted: Tensor, confidence: Tensor, background: Tensor,
 def nearness_loss(planes: Tensor, wanted: Tensor, confidence: Tensor) -> Tensor:
     excess = planes[3] - (1 - planes[4]) * wanted
     cost = TOO_FAR * excess.abs() + (1 - TOO_FAR) * (excess - IN_FREE_SPACE * wanted).relu()
-    return (2 * confidence * cost / (wanted + wanted.mean())).sum()
+    return (2 * confidence * cost / (wanted + wanted.mean().clamp(min=1e-9))).sum()

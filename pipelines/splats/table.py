@@ -40,6 +40,17 @@ def table_of_rows(rows: Floats) -> Floats:
     return table
 
 
+def plain_rows_of(table: Floats, count: int) -> Floats:
+    """(count, PLAIN_FIELDS), of the first splats."""
+    rows = np.empty((count, PLAIN_FIELDS), np.float32)
+    _read(table, rows)
+    return rows
+
+
+def set_plain_rows(table: Floats, rows: Floats) -> None:
+    _transpose(rows, 0, table)
+
+
 def rows_of(table: Floats) -> Floats:
     """(splats, fields), with the padding."""
     return table.transpose(0, 2, 1).copy().reshape(-1, table.shape[1])
@@ -69,6 +80,13 @@ def _transpose(rows: Floats, first_field: int, table: Floats) -> None:
     for splat in range(len(rows)):
         for field in range(rows.shape[1]):
             table[splat // LANES, np.uint64(first_field + field), splat % LANES] = rows[splat, field]
+
+
+@kernel
+def _read(table: Floats, rows: Floats) -> None:
+    for splat in range(len(rows)):
+        for field in range(PLAIN_FIELDS):
+            rows[splat, field] = table[splat // LANES, field, splat % LANES]
 
 
 @kernel

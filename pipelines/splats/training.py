@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...contract.arrays import Floats, Ints
+from ...contract.arrays import Floats
 from ...contract.cameras import Camera
 from ...contract.splats import Splats
-from .back_end import BackEnd, CpuBackEnd, Population
+from .back_end import BackEnd, CpuBackEnd
 from .corrections import Correction
-from .density import renewed, spatial_order, useful
+from .density import Renewal, renewed, useful
+from .ordering import spatial_order
 from .room import Room
 from .table import CENTRE, HARMONICS, LOG_SCALE, LOGIT, ROTATION, fields_at, rows_of, splats_of, table_of
 from .views import View
@@ -65,15 +66,15 @@ def train(
     start = start[spatial_order(start.centres)] if schedule.budget else start
     room = room or Room([view.camera for view in views])
 
-    def settle(population: Population) -> None:
-        back_end.set_population(population, room.widest(population.rows[:, CENTRE:LOG_SCALE]))
+    def renew(count: int | None, fields: int) -> None:
+        """Prunes, and splits towards `count`. None only prunes, and 0 does neither."""
+        survey = back_end.survey()
+        kept = useful(survey, room) if schedule.pruning and count != 0 else np.arange(len(survey.shapes))
+        renewal = renewed(survey, kept, count) if count else Renewal.keeping(survey, kept)
+        back_end.renew(renewal, fields, room.widest(renewal.shapes[:, CENTRE:LOG_SCALE]))
 
-    def kept(population: Population) -> Ints:
-        return useful(population, room) if schedule.pruning else np.arange(len(population.rows))
-
-    population = _population_of(start)
-    fields = population.rows.shape[1]
-    settle(population)
+    back_end.start(_rows_of(start), room.widest(start.centres))
+    fields = HARMONICS + 3 * (1 + start.harmonics.shape[1])
     coarse_steps, last_pruning = int(schedule.coarse * schedule.steps), int(_FADING_ENDS * schedule.steps)
     corrections = [Correction(view.camera, _typical_depth(start, view.camera)) for view in views]
     a_round = sum(view.share for view in views)
@@ -83,22 +84,20 @@ def train(
     for step in range(schedule.steps):
         progress = step / schedule.steps
         index = 0 if progress >= 1 - schedule.encore and (schedule.steps - step) % 2 else next(turns)
-        correction = corrections[index]
+        correction = corrections[index].settled()
         advance(progress)
         if step in renewals:
             count, fields = renewals[step]
-            population = back_end.population()
-            settle(renewed(population, kept(population), count, fields) if count else _widened(population, fields))
+            renew(count, fields)
         if step == last_pruning and schedule.budget and step - max(renewals) >= a_round:
-            population = back_end.population()
-            chosen = kept(population)
-            settle(Population(*(each[chosen] for each in population)))
+            renew(None, fields)
         if step in (0, coarse_steps):
             sized = [view.halved() if step < coarse_steps else view for view in views]
-            targets = [back_end.target(view) for view in sized]
+            targets.clear()
+            targets += [back_end.target(view) for view in sized]
         drawing = back_end.draw(correction.camera.resized(sized[index].camera.width, sized[index].camera.height))
         # A changing background cannot stand in for splats, so they must cover it.
-        look = random.random(3), correction.exposure
+        look = np.array(views[index].background or random.random(3)), correction.exposure
         by_planes, by_exposure = back_end.compare(drawing, targets[index], *look, schedule.nearness_weight)
         if extra_loss:
             extra_loss(step, sized[index], drawing.planes, by_planes)
@@ -112,30 +111,34 @@ def train(
         if step >= 2 * a_round and not views[index].anchored:
             slowing = 0.1**progress
             correction.descend(gradients.pose, by_exposure, schedule.pose_pixels * slowing, schedule.exposure_rate)
-    return Trained(splats_of(back_end.population().rows), [correction.camera for correction in corrections])
+    return Trained(splats_of(back_end.rows()), [correction.settled().camera for correction in corrections])
 
 
 def locate(
-    splats: Splats, views: Sequence[View], steps: int, pixels: float, advance: Callable[[float], None] = lambda _: None
+    splats: Splats,
+    views: Sequence[View],
+    steps: int,
+    pixels: float,
+    advance: Callable[[float], None] = lambda _: None,
+    back_end: BackEnd | None = None,
 ) -> list[Camera]:
     """Refines the views' poses against splats that stay as they are, in steps that start at `pixels`."""
-    back_end, cameras = CpuBackEnd(), []
-    back_end.set_population(_population_of(splats))
-    for index, view in enumerate(views):
-        target, correction = back_end.target(view), Correction(view.camera, _typical_depth(splats, view.camera))
-        for step in range(steps):
-            advance((index + step / steps) / len(views))
-            drawing = back_end.draw(correction.camera)
+    back_end = back_end or CpuBackEnd()
+    back_end.start(_rows_of(splats), np.ones(len(splats), np.float32))
+    targets = [back_end.target(view) for view in views]
+    corrections = [Correction(view.camera, _typical_depth(splats, view.camera)) for view in views]
+    for step in range(steps):
+        for target, correction in zip(targets, corrections, strict=True):
+            advance(step / steps)
+            drawing = back_end.draw(correction.settled().camera)
             by_planes, by_exposure = back_end.compare(drawing, target, np.zeros(3), correction.exposure, 0)
-            correction.descend(
-                back_end.gradients(drawing, by_planes).pose, by_exposure, pixels * 0.1 ** (step / steps), 0
-            )
-        cameras.append(correction.camera)
-    return cameras
+            by_pose = back_end.gradients(drawing, by_planes).pose
+            correction.descend(by_pose, by_exposure, pixels * 0.1 ** (step / steps), 0)
+    return [correction.settled().camera for correction in corrections]
 
 
-def _population_of(splats: Splats) -> Population:
-    return Population.fresh(rows_of(table_of(splats))[: len(splats)])
+def _rows_of(splats: Splats) -> Floats:
+    return rows_of(table_of(splats))[: len(splats)]
 
 
 def _turns(views: Sequence[View], random: np.random.Generator) -> Iterator[int]:
@@ -154,10 +157,6 @@ def _renewals(schedule: Schedule, count: int, fields: int, a_round: int) -> dict
     counts = np.linspace(min(count, schedule.budget), schedule.budget, len(steps) + 1)[1:]
     harmonic_steps = min(_HARMONICS_START * schedule.steps, steps[-1])
     return {step: (int(n), final if step >= harmonic_steps else fields) for step, n in zip(steps, counts, strict=True)}
-
-
-def _widened(population: Population, fields: int) -> Population:
-    return population._replace(rows=np.pad(population.rows, ((0, 0), (0, fields - population.rows.shape[1]))))
 
 
 def _rates(schedule: Schedule, progress: float, fields: int, camera: Camera) -> Floats:

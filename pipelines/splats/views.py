@@ -19,6 +19,7 @@ class View:
     nearness_confidence: Floats | None = None  # 0..1; 1 if None
     share: int = 1  # how many turns it gets in each round of the views
     anchored: bool = False  # its pose and exposure are never refined
+    background: tuple[float, float, float] | None = None  # what shows where it is clear; a changing one if None
 
     def halved(self) -> "View":
         size = -(-self.camera.width // 2), -(-self.camera.height // 2)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ....contract.arrays import Floats
 from ...job import Job
+from ...models import devices
 from ..features import Features
 from ..legs import Leg, Passage
 from ..neighbours import Neighbours
@@ -49,8 +50,8 @@ class Course:
     ) -> None:
         proxy, normals = leg.shape.proxy, leg.shape.normals
         self._centre, self._size = proxy.shares @ leg.start.points, proxy.size * leg.start.scale
-        self.feature, self.axes = _tensor(feature), torch.tensor([1.0, 1.0, float(not leg.shape.flat)])
-        self.goals, self.shares = self._scaled(goals), _tensor(proxy.shares)
+        self.feature, self.axes = _tensor(feature), _tensor(np.array([1, 1, not leg.shape.flat]))
+        self.goals, self.shares = self._scaled(goals), _tensor(proxy.shares).cpu()
         tangents = unit(np.cross(normals, np.eye(3)[np.abs(normals).argmin(1)]))
         arms = np.stack([tangents, np.cross(normals, tangents), normals], 1) * terms.RADIUS * proxy.size
         arms = np.concatenate([0 * arms[:, :1], arms, -arms], 1)
@@ -65,13 +66,13 @@ class Course:
     def pair_up(self, net: VelocityNet) -> None:
         """Each point's nearest on the target; and the mean and number of those that it is the nearest to."""
         guide = self.stencils[:, :, 0]
-        ends, target = (guide[-1] + net.flow(guide, self.feature, self.axes)[0][-1]).numpy(), self._target.numpy()
-        nearest, back = Neighbours(target).of(ends)[1], torch.from_numpy(Neighbours(ends).of(target)[1])
+        ends, target = (guide[-1] + net.flow(guide, self.feature, self.axes)[0][-1]).cpu().numpy(), self._target.cpu()
+        nearest = torch.as_tensor(Neighbours(target.numpy()).of(ends)[1], device=guide.device)
+        back = torch.from_numpy(Neighbours(ends).of(target.numpy())[1])
         self.nearest, self.normals = self._target[nearest], self._target_normals[nearest]
-        self.claims = torch.bincount(back, minlength=len(ends))
-        self.claimed = (
-            torch.zeros_like(self.nearest).index_add(0, back, self._target) / self.claims.clamp(min=1)[:, None]
-        )
+        claims = torch.bincount(back, minlength=len(ends))
+        claimed = torch.zeros(len(ends), 3).index_add(0, back, target) / claims.clamp(min=1)[:, None]
+        self.claims, self.claimed = claims.to(guide.device), claimed.to(guide.device)
 
     def losses(self, net: VelocityNet, batch: Tensor) -> dict[str, Tensor]:
         guide = self.stencils[:, batch]
@@ -90,8 +91,8 @@ class Course:
     def drift(self, net: VelocityNet) -> CubicSpline:
         """From the guide, at any time, in the result's space."""
         times = np.linspace(0, 1, _FINE_STEPS + 1)
-        guide = CubicSpline(np.linspace(0, 1, _EULER_STEPS + 1), self.stencils[:, :, 0].numpy())(times)
-        return CubicSpline(times, self._size * net.flow(_tensor(guide), self.feature, self.axes)[0].numpy())
+        guide = CubicSpline(np.linspace(0, 1, _EULER_STEPS + 1), self.stencils[:, :, 0].cpu().numpy())(times)
+        return CubicSpline(times, self._size * net.flow(_tensor(guide), self.feature, self.axes)[0].cpu().numpy())
 
     def _scaled(self, points: Floats) -> Tensor:
         return _tensor((points - self._centre) / self._size)
@@ -114,13 +115,14 @@ def through_the_net(
 
 def trained(courses: Sequence[Course], recipe: Recipe, seed: int, job: Job) -> VelocityNet:
     generator, steps = torch.Generator().manual_seed(seed), round(recipe.steps * len(courses) ** 0.5)
-    net = VelocityNet(len(courses[0].feature), recipe.width, recipe.depth, generator)
+    net = VelocityNet(len(courses[0].feature), recipe.width, recipe.depth, generator).to(devices.best_device())
     optimiser = torch.optim.Adam(net.parameters(), recipe.rate, fused=True)
     for step in job.steps(range(steps)):
         course = courses[step % len(courses)]
         if step // len(courses) % _PAIRING_STEPS == 0:
             course.pair_up(net)
-        losses = course.losses(net, torch.multinomial(course.shares, recipe.batch, True, generator=generator))
+        batch = torch.multinomial(course.shares, recipe.batch, True, generator=generator)  # alike on every device
+        losses = course.losses(net, batch.to(devices.best_device()))
         optimiser.param_groups[0]["lr"] = recipe.rate * min((step + 1) / 10, 1 - step / steps)
         optimiser.zero_grad()
         torch.stack([recipe.weights[name] * loss for name, loss in losses.items()]).sum().backward()
@@ -137,4 +139,4 @@ def _geometric(leg: Leg) -> Callable[[float], tuple[Floats, Floats]]:
 
 
 def _tensor(values: Floats) -> Tensor:
-    return torch.from_numpy(np.array(values, np.float32))
+    return torch.from_numpy(np.array(values, np.float32)).to(devices.best_device())

@@ -8,7 +8,8 @@ from ....contract.splats import Splats
 from ....presets.footage_qualities import FootageQuality
 from ...job import Job
 from ...media.pictures import resized
-from ...splats.training import ExtraLoss, Schedule, Trained, locate, train
+from ...splats.choice import trainer_for
+from ...splats.training import ExtraLoss, Schedule, Trained
 from ...splats.views import View
 from ...threads import side_by_side
 from .capture import Posed
@@ -28,9 +29,10 @@ _REAL, _GENERATED = 0.5, 1.2  # drifts: a real camera's stays below the first
 def fit_scene(layout: Layout, quality: FootageQuality, seed: int, job: Job) -> Trained:
     held = [view for view in layout.views if view.camera.role == "held-out"]
     with job.stage("Training"):
+        trainer = trainer_for(quality.trainer, job)
         extra_loss = _perceptual_loss(seed, job) if quality.perceptual else None
         targets, schedule = _targets(layout), _schedule(layout, quality)
-        splats, refined = train(layout.start, targets, schedule, seed, job.advance, extra_loss, room=layout.room)
+        splats, refined = trainer.train(layout.start, targets, schedule, seed, extra_loss=extra_loss, room=layout.room)
     located = [view.camera for view in held]
     if layout.path:
         with job.stage("Checking"):
@@ -38,7 +40,7 @@ def fit_scene(layout: Layout, quality: FootageQuality, seed: int, job: Job) -> T
             splats = Splats.joined([splats, patches(splats, layout.path, witnesses, layout.room, spare, job.advance)])
             # Training moves the cameras, so those that were held out must follow.
             unseen = [View(view.camera, view.pixels, view.valid) for view in held]
-            located = locate(splats, unseen, _LOCATING_STEPS, schedule.pose_pixels, job.advance)
+            located = trainer.locate(splats, unseen, _LOCATING_STEPS, schedule.pose_pixels)
     return Trained(splats, [(refined if view.camera.role == "train" else located).pop(0) for view in layout.views])
 
 

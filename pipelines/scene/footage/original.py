@@ -7,10 +7,10 @@ import numpy as np
 
 from ....contract.arrays import Bytes
 from ....contract.cameras import Camera
-from ...job import Job
 from ...media.pictures import Picture, resized
+from ...splats.choice import Trainer
 from ...splats.render import render
-from ...splats.training import Schedule, train
+from ...splats.training import Schedule
 from ...splats.views import View
 from ..scene import Scene
 from .capture import reframed
@@ -28,15 +28,15 @@ def with_original(capture: Capture, picture: Picture) -> Capture:
     return replace(capture, views=[view, *capture.views[1:]])
 
 
-def sharpened(scene: Scene, picture: Picture, budget: int, seed: int, job: Job) -> Scene:
+def sharpened(scene: Scene, picture: Picture, budget: int, seed: int, trainer: Trainer) -> Scene:
     """Splits the splats that the source camera sees, and trains them where they lie on the picture at its full size."""
     source = _widened_to(picture, scene.cameras[0])
     camera, pixels = source.resized(picture.width, picture.height), _pixels(picture)
     view = View(camera, pixels, nearness=render(scene.splats, source).nearness, anchored=True)
     budget = min(budget, len(scene.splats) + picture.width * picture.height // _PIXELS_A_SPLAT)
-    splats = train(scene.splats, [view], replace(_SHARPENING, budget=budget), seed, job.advance).splats
+    splats = trainer.train(scene.splats, [view], replace(_SHARPENING, budget=budget), seed).splats
     error = np.square(render(splats, camera).colours.clip(0, 1) - picture.colours).mean()
-    job.figures |= {"splats": len(splats), "source_psnr": round(-10 * float(np.log10(error + 1e-10)), 2)}
+    trainer.job.figures |= {"splats": len(splats), "source_psnr": round(-10 * float(np.log10(error + 1e-10)), 2)}
     return Scene(splats, [camera, *scene.cameras[1:]], scene.splats)
 
 

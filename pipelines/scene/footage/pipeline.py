@@ -13,6 +13,7 @@ from ....presets.footage_qualities import FootageQuality, footage_qualities
 from ...job import Job
 from ...media.pictures import Picture
 from ...media.video import open_footage
+from ...splats.choice import trainer_for
 from ..scene import Scene
 from .fitting import fit_scene
 from .layout import lay_out, lay_out_panorama
@@ -51,7 +52,7 @@ def reconstruct_directed(
         return scene_of(capture, quality, request.seed, job)
     scene = scene_of(with_original(capture, picture), quality, request.seed, job)
     with job.stage("Sharpening"):
-        return sharpened(scene, picture, most, request.seed, job)
+        return sharpened(scene, picture, most, request.seed, trainer_for(request.trainer, job))
 
 
 def scene_of(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> Scene:
@@ -79,7 +80,8 @@ def scene_of(capture: Capture, quality: FootageQuality, seed: int, job: Job) -> 
 def quality_for(request: SceneRequest) -> FootageQuality:
     quality = footage_qualities()[request.quality]
     size = request.size or quality.size
-    return replace(quality, size=size, splats=request.splats or max(quality.splats * size // quality.size, 20_000))
+    splats = request.splats or max(quality.splats * size // quality.size, 20_000)
+    return replace(quality, size=size, splats=splats, trainer=request.trainer)
 
 
 def stage_costs(quality: FootageQuality, **later: float) -> dict[str, float]:

@@ -5,6 +5,7 @@ toward what its neighbours in time or space would have it be.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,8 @@ from ....contract.cameras import Camera
 from ....contract.motion import BONES
 from ....contract.splats import CONSTANT_HARMONIC
 from ...kernels import kernel
-from ...splats.back_end import CpuBackEnd, Drawing
-from ...splats.lanes import LANES
-from ...splats.projection_gradients import Gradients
-from ...splats.table import CENTRE, LOG_SCALE, LOGIT, PLAIN_FIELDS, ROTATION
+from ...splats.back_end import Poseable
+from ...splats.table import CENTRE, LOG_SCALE, LOGIT, ROTATION
 from .rig import Rig, Skin, carried, product, quaternions, turned
 
 _COLOUR_GAIN, _LOGIT_GAIN = 1.0 / CONSTANT_HARMONIC, 12.0
@@ -31,11 +30,11 @@ class Freedom:
     still_splats: bool  # whether those that do not move are trained too
 
 
-class DeformingBackEnd(CpuBackEnd):
+class DeformingBackEnd:
     """The first splats move. `looks` (frames, moving, 4) are added to their logits and constant harmonics."""
 
-    def __init__(self, rig: Rig, skin: Skin, looks: Floats, freedom: Freedom) -> None:
-        super().__init__()
+    def __init__(self, inner: Poseable, rig: Rig, skin: Skin, looks: Floats, freedom: Freedom) -> None:
+        self._inner = inner
         self._rig, self._skin, self._looks, self._freedom = rig, skin, looks, freedom
         self._means, self._square = (
             np.zeros((len(rig.shifts), len(rig.nodes), 6), np.float32),
@@ -43,9 +42,12 @@ class DeformingBackEnd(CpuBackEnd):
         )
         self._first_rate = 0.0
 
-    def draw(self, camera: Camera) -> Drawing:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def draw(self, camera: Camera) -> Any:
         rig, skin, frame = self._rig, self._skin, camera.frame or 0
-        self._camera, self._rest = camera, _read(self._table, len(skin.bones))
+        self._camera, self._rest = camera, self._inner.leading_rows(len(skin.bones))
         self._turns, posed = quaternions(rig.turns[frame])[skin.bones[:, 0]], self._rest.copy()
         centres = self._rest[:, CENTRE:LOG_SCALE].copy()
         posed[:, CENTRE:LOG_SCALE] = carried(
@@ -53,26 +55,24 @@ class DeformingBackEnd(CpuBackEnd):
         )
         posed[:, ROTATION:LOGIT] = product(self._turns, self._rest[:, ROTATION:LOGIT].copy())
         posed[:, LOGIT:] += self._looks[frame]
-        _write(posed, self._table)
-        return super().draw(camera)
+        self._inner.set_leading_rows(posed)
+        return self._inner.draw(camera)
 
-    def descend(self, drawing: Drawing, gradients: Gradients, rates: Floats, fading: float) -> None:
+    def descend(self, drawing: Any, gradients: Any, rates: Floats, fading: float) -> None:
         rig, skin, frame, moving = self._rig, self._skin, self._camera.frame or 0, len(self._rest)
-        weight = gradients.weight.reshape(-1)
-        pulls = np.where(weight[:moving, None] > 0, _read(gradients.table, moving), np.float32(0))
+        pulls, weight = self._inner.leading_gradients(gradients, moving)
+        pulls = np.where(weight[:, None] > 0, pulls, np.float32(0))
         by_nodes = _pulled_back(pulls, self._rest, skin.bones, skin.weights, rig.nodes, rig.turns[frame])
         pulls[:, ROTATION:LOGIT] = product(
             self._turns * np.asarray([1, -1, -1, -1], np.float32), pulls[:, ROTATION:LOGIT].copy()
         )
-        _write(pulls, gradients.table)
-        _write(self._rest, self._table)
+        self._inner.set_leading_gradients(gradients, pulls, not self._freedom.still_splats)
+        self._inner.set_leading_rows(self._rest)
         self._first_rate = self._first_rate or float(rates[LOGIT])
         pace = float(rates[LOGIT]) / self._first_rate
         self._move_nodes(frame, by_nodes, pace)
         _change_looks(self._looks, frame, pulls, weight, np.asarray(pace * self._freedom.looks, np.float32))
-        if not self._freedom.still_splats:
-            weight[moving:] = 0
-        super().descend(drawing, gradients, rates, fading)
+        self._inner.descend(drawing, gradients, rates, fading)
 
     def _move_nodes(self, frame: int, gradient: Floats, pace: float) -> None:
         rig, camera = self._rig, self._camera
@@ -97,22 +97,6 @@ class DeformingBackEnd(CpuBackEnd):
 
 def _capped(vectors: Floats, most: Floats) -> Floats:
     return vectors * np.minimum(0.5, most / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))
-
-
-@kernel
-def _read(table: Floats, count: int) -> Floats:
-    rows = np.empty((count, PLAIN_FIELDS), np.float32)
-    for i in range(count):
-        for field in range(PLAIN_FIELDS):
-            rows[i, field] = table[i // LANES, field, i % LANES]
-    return rows
-
-
-@kernel
-def _write(rows: Floats, table: Floats) -> None:
-    for i in range(len(rows)):
-        for field in range(PLAIN_FIELDS):
-            table[i // LANES, field, i % LANES] = rows[i, field]
 
 
 @kernel

@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
+from ....contract.arrays import Floats
 from ....contract.motion import Motion
 from ....contract.scene_request import SceneRequest
 from ....contract.splats import CONSTANT_HARMONIC, Splats
-from ...job import Job
+from ...splats.back_end import Poseable
+from ...splats.choice import Trainer
 from ...splats.training import Schedule, train
 from ...splats.views import View
 from .deforming import DeformingBackEnd, Freedom
 from .growth import Growth
-from .rig import quaternions, splats_at
+from .rig import Rig, quaternions, splats_at
 
 _LEAST_SHOWN = 0.02  # opacity, in the frame where a splat is strongest
 
@@ -32,16 +34,21 @@ def fitted(
     freedom: Freedom,
     rate: float,
     seed: int,
-    job: Job,
+    trainer: Trainer,
 ) -> tuple[Splats, Motion]:
     """The first frame, and the motion. Each view's camera names its frame."""
-    rig, count = growth.rig, len(growth.splats)
+    count = len(growth.splats)
     moving = replace(growth.splats, harmonics=np.zeros((count, *still.harmonics.shape[1:]), np.float32))
-    changes = np.roll(growth.looks(), 1, 2)
-    changes[..., 0] = logit(changes[..., 0].clip(1e-3, 0.999)) - logit(moving.opacities)
-    changes[..., 1:] = (changes[..., 1:] - moving.colours) / CONSTANT_HARMONIC
-    back_end = DeformingBackEnd(rig, growth.skin, changes, freedom)
-    splats = train(Splats.joined([moving, still]), views, schedule, seed, job.advance, back_end=back_end).splats
+
+    def trained(inner: Poseable) -> tuple[Splats, Rig, Floats]:
+        rig = replace(growth.rig, turns=growth.rig.turns.copy(), shifts=growth.rig.shifts.copy())
+        changes = np.roll(growth.looks(), 1, 2)
+        changes[..., 0] = logit(changes[..., 0].clip(1e-3, 0.999)) - logit(moving.opacities)
+        changes[..., 1:] = (changes[..., 1:] - moving.colours) / CONSTANT_HARMONIC
+        start, back_end = Splats.joined([moving, still]), DeformingBackEnd(inner, rig, growth.skin, changes, freedom)
+        return train(start, views, schedule, seed, trainer.job.advance, back_end=back_end).splats, rig, changes
+
+    splats, rig, changes = trainer.run(trained)
     looks = np.empty(changes.shape, np.uint8)
     for frame, change in enumerate(changes):
         opacities = expit(logit(splats.opacities[:count]) + change[:, 0])

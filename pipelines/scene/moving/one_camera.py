@@ -12,6 +12,7 @@ from ....presets.moving_qualities import MovingQuality
 from ...directors.ordering import move_through
 from ...job import Job
 from ...media.pictures import Picture
+from ...splats.choice import trainer_for
 from ...splats.render import render
 from ...splats.training import Schedule
 from ...splats.views import View
@@ -78,7 +79,16 @@ def from_one_camera(clips: Clips, request: SceneRequest, quality: MovingQuality,
                 View(replace(camera, frame=frame), each[part], anchored=True) for frame, each in enumerate(pictures)
             ]
             schedule = replace(_SCHEDULE, steps=quality.turns * len(views))
-            splats, motion = fitted(scene.splats, growth, views, schedule, _FREEDOM, clips.rate, request.seed, job)
+            splats, motion = fitted(
+                scene.splats,
+                growth,
+                views,
+                schedule,
+                _FREEDOM,
+                clips.rate,
+                request.seed,
+                trainer_for(request.trainer, job),
+            )
     job.figures.pop("source_psnr")  # it is the background's
     seen = [turned_camera(source, *each) for each in zip(turns, clips.numbers, kept, strict=True)]
     motion = retimed(motion, np.interp(range(len(kept)), np.flatnonzero(kept), range(kept.sum())))

@@ -12,6 +12,7 @@ from ....contract.splats import Splats
 from ....presets.moving_qualities import MovingQuality
 from ...job import Job
 from ...media.video import Frame
+from ...splats.choice import trainer_for
 from ...splats.render import render
 from ...splats.training import Schedule
 from ...splats.views import View
@@ -59,7 +60,14 @@ def from_several_cameras(
             ]
             steps = round(quality.steps * min(len(views) / 250, 1) ** 0.5)
             splats, motion = fitted(
-                still, growth, views, replace(_SCHEDULE, steps=steps), _FREEDOM, clips.rate, request.seed, job
+                still,
+                growth,
+                views,
+                replace(_SCHEDULE, steps=steps),
+                _FREEDOM,
+                clips.rate,
+                request.seed,
+                trainer_for(request.trainer, job),
             )
     named = list(cameras.values())
     path = [camera for camera in moment.cameras if camera.role == "path"]

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from splatween.pipelines.splats import reference
-from splatween.pipelines.splats.back_end import CpuBackEnd, Population
+from splatween.pipelines.splats.back_end import CpuBackEnd
 from splatween.pipelines.splats.loss import Loss, target_of
 from splatween.pipelines.splats.table import CENTRE, HARMONICS, LOG_SCALE, LOGIT, ROTATION, rows_of, table_of
 from splatween.pipelines.splats.views import View
@@ -35,7 +35,7 @@ def test_gradients_of_splats_and_pose_match_autograd(count, degree, size, distan
     by_planes = np.zeros((5, 64, 96), np.float32)
     by_planes[:, :45, :70] = np.random.default_rng(count).normal(0.3, 1, (5, 45, 70))
     back_end = CpuBackEnd()
-    back_end.set_population(Population.fresh(rows))
+    back_end.start(rows, np.ones(count))
     found = back_end.gradients(back_end.draw(camera), by_planes)
     by_rows = np.where(found.weight.reshape(-1, 1) > 0, rows_of(found.table), 0)[:count]
 

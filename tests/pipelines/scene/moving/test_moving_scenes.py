@@ -75,8 +75,7 @@ def test_one_video_plays_from_its_camera_and_from_beside_it(animate, tmp_path, c
     assert main(export) == 0
     files = sorted((tmp_path / "frames").iterdir())
     assert (
-        f"7 frames at 24 a second take {sum(each.stat().st_size for each in files) / 1e6:.0f} MB"
-        in capsys.readouterr().out
+        f"7 frames at 24 a second, {sum(each.stat().st_size for each in files) / 1e6:.0f} MB" in capsys.readouterr().out
     )
     np.testing.assert_allclose(read_ply(files[5]).centres, frames[5].centres)
     assert (main(export), len(files)) == (2, 7)
