@@ -1,20 +1,29 @@
-"""Builds the Blender extension into dist/. Needs only the standard library and pip."""
+"""Builds the Blender extension into dist/, as one zip for each system. Needs only the standard library and pip."""
 
 import argparse
+import hashlib
 import json
+import platform
 import runpy
 import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VERSION = runpy.run_path(str(ROOT / "contract" / "version.py"))["VERSION"]
 ADDON_FOLDERS = ("blender_addon", "presets", "contract")
 BACKEND_SOURCES = (*ADDON_FOLDERS, "backend_server", "pipelines", "pyproject.toml", "README.md", "LICENSE")
-ADDON_NEEDS = ("rpyc", "plumbum", "typing_extensions", "platformdirs")  # pure Python, so one zip serves every system
+ADDON_NEEDS = ("rpyc", "plumbum", "typing_extensions", "platformdirs")  # all pure Python
+PLATFORMS = {  # Blender's name for each, and pip's
+    "linux-x64": "manylinux2014_x86_64",
+    "windows-x64": "win_amd64",
+    "macos-arm64": "macosx_11_0_arm64",
+    "linux-arm64": "manylinux2014_aarch64",
+}
 MANIFEST = """\
 schema_version = "1.0.0"
 id = "splatween"
@@ -26,30 +35,50 @@ type = "add-on"
 tags = ["3D View", "Animation", "Import-Export"]
 blender_version_min = "4.5.0"
 license = ["SPDX:GPL-3.0-or-later"]
+platforms = ["{platform}"]
 wheels = {wheels}
 
 [permissions]
+clipboard = "Copy the diagnostics"
 files = "Read pictures, and keep the backend and its results"
 network = "Download the backend and its models, and talk to it locally"
 """
 
 
-def build(destination: Path) -> Path:
+def this_platform() -> str:
+    system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
+    return f"{system}-{'arm64' if platform.machine().lower() in ('arm64', 'aarch64') else 'x64'}"
+
+
+def build(destination: Path, platforms: Iterable[str]) -> list[Path]:
+    """One zip for each, which differ in their uv."""
     with tempfile.TemporaryDirectory() as scratch:
         sources, extension = Path(scratch, "sources"), Path(scratch, "extension")
-        _copy(BACKEND_SOURCES, sources)  # setuptools would leave stale files in the checkout, and pack them next time
+        _copy((*BACKEND_SOURCES, "constraints.txt"), sources)  # setuptools would leave stale files in the checkout
         _copy((*ADDON_FOLDERS, "LICENSE"), extension)
-        _pip("wheel", "--wheel-dir", extension / "backend", sources)
-        pins = shutil.copy(ROOT / "constraints.txt", extension / "backend")
-        _pip("download", "--only-binary", ":all:", "--constraint", pins, "--dest", extension / "wheels", *ADDON_NEEDS)
-        wheels = sorted(f"./wheels/{wheel.name}" for wheel in (extension / "wheels").iterdir())
-        (extension / "blender_manifest.toml").write_text(MANIFEST.format(version=VERSION, wheels=json.dumps(wheels)))
+        (bundle := extension / "backend").mkdir()
+        contents = b"".join(path.read_bytes() for path in sorted(sources.rglob("*")) if path.is_file())
+        (bundle / "edition.txt").write_text(f"{VERSION} {hashlib.sha256(contents).hexdigest()[:16]}")
+        _pip("wheel", "--wheel-dir", bundle, sources)
+        pinned = "download", "--only-binary", ":all:", "--constraint", shutil.copy(ROOT / "constraints.txt", bundle)
+        _pip(*pinned, "--dest", extension / "wheels", *ADDON_NEEDS)
+        wheels = json.dumps(sorted(f"./wheels/{wheel.name}" for wheel in (extension / "wheels").iterdir()))
         (extension / "__init__.py").write_text("from .blender_addon.registration import register, unregister\n")
         destination.mkdir(parents=True, exist_ok=True)
-        archive = destination / f"splatween-{VERSION}.zip"
-        with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
-            for path in sorted(extension.rglob("*")):
-                packed.write(path, path.relative_to(extension))
+        archives = []
+        for name in platforms:
+            _pip(*pinned, "--dest", bundle, "--platform", PLATFORMS[name], "uv")
+            manifest = MANIFEST.format(version=VERSION, wheels=wheels, platform=name)
+            (extension / "blender_manifest.toml").write_text(manifest)
+            archives.append(_pack(extension, destination / f"splatween-{VERSION}-{name}.zip"))
+            next(bundle.glob("uv-*.whl")).unlink()
+    return archives
+
+
+def _pack(folder: Path, archive: Path) -> Path:
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
+        for path in sorted(folder.rglob("*")):
+            packed.write(path, path.relative_to(folder), zipfile.ZIP_STORED if path.suffix == ".whl" else None)
     return archive
 
 
@@ -70,4 +99,7 @@ def _pip(command: str, *arguments: str | Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "dist", metavar="DIR")
-    print(build(parser.parse_args().output))
+    parser.add_argument("--platform", action="append", choices=PLATFORMS, help="by default, the first three")
+    parsed = parser.parse_args()
+    usual = [name for name in PLATFORMS if name != "linux-arm64" or name == this_platform()]
+    print(*build(parsed.output, parsed.platform or usual), sep="\n")

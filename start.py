@@ -7,39 +7,74 @@ python start.py set-up   only installs what the tests need
 
 import hashlib
 import os
-import runpy
 import shutil
 import subprocess
 import sys
+import types
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+if sys.version_info < (3, 11):  # noqa: UP036
+    raise SystemExit("Splatween needs Python 3.11 or later.")
+
 ROOT = Path(__file__).resolve().parent
-PINS = ROOT / "constraints.txt"
+sys.modules.setdefault("splatween", types.ModuleType("splatween")).__path__ = [str(ROOT)]  # it is not installed yet
+
+from splatween.blender_addon.backend.environment import Builder, Failure  # noqa: E402
+from splatween.blender_addon.backend.locations import python_in  # noqa: E402
+from splatween.contract.errors import SplatweenError  # noqa: E402
+
+PINS, STORE = ROOT / "constraints.txt", ROOT / ".venvs"
 BLENDERS = {"4.5": "3.11", "5.3": "3.13"}  # each bpy module, and the only Python that it runs on
-_environment = runpy.run_path(str(ROOT / "blender_addon" / "backend" / "environment.py"))
 
 
-def set_up(folder: Path, packages: list[str], pins: Path | None, python: str = sys.executable) -> str:
+def fetch_uv() -> Path:
+    """The version that the add-on bundles."""
+    pin = next(line for line in PINS.read_text().splitlines() if line.startswith("uv=="))
+    python = python_in(STORE / pin.replace("==", "-"))
+    if not (uv := python.with_stem("uv")).exists():
+        run(sys.executable, "-I", "-m", "venv", str(python.parents[1]))
+        run(str(python), "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", pin)
+    return uv
+
+
+def set_up(folder: Path, contents: str, build: Callable[[Builder], object]) -> str:
     """Returns the environment's interpreter. It is built again only when what it should hold has changed."""
-    wanted = (ROOT / "pyproject.toml").read_bytes() + PINS.read_bytes() + repr(packages).encode()
-    stamp = folder / f"holds-{hashlib.sha256(wanted).hexdigest()[:16]}"
+    wanted = (ROOT / "pyproject.toml").read_bytes() + PINS.read_bytes() + contents.encode()
+    stamp, told = folder / f"holds-{hashlib.sha256(wanted).hexdigest()[:16]}", set()
+
+    def tell(step: str, fraction: float) -> None:
+        if (mark := (step.split()[0], int(5 * fraction))) not in told:
+            told.add(mark)
+            print(f"{folder.relative_to(ROOT)}: {step}", flush=True)
+
     if not stamp.exists():
-        for title, command in _environment["build_steps"](folder, ["--quiet", *packages], pins, python).items():
-            print(f"{title} in {folder.relative_to(ROOT)}", flush=True)
-            run(*command)
+        build(Builder(fetch_uv(), folder, STORE / "downloads" / folder.name, tell))
+        shutil.rmtree(STORE / "downloads" / folder.name / "wheels")
         stamp.touch()
-    return str(_environment["python_in"](folder))
+    return str(python_in(folder))
+
+
+def set_up_backend(*extras: str) -> str:
+    return set_up(ROOT / ".venv", repr(extras), lambda builder: builder.build_backend(ROOT, extras, PINS))
+
+
+def set_up_blender(blender: str, version: str) -> None:
+    if python := find_python(version):
+        set_up(
+            STORE / f"bpy-{blender}", blender, lambda builder: builder.build(python, [f"bpy=={blender}.*", "pytest"])
+        )
+    else:
+        print(f"There is no Python {version}, so the tests in Blender {blender} will be skipped.")
 
 
 def set_up_tests() -> str:
+    fetch_uv()
     with ThreadPoolExecutor(1) as pool:
-        backend = pool.submit(set_up, ROOT / ".venv", ["--editable", f"{ROOT}[dev]"], PINS)
+        backend = pool.submit(set_up_backend, "dev")
         for blender, version in BLENDERS.items():
-            if python := find_python(version):
-                set_up(ROOT / ".venvs" / f"bpy-{blender}", [f"bpy=={blender}.*", "pytest"], None, python)
-            else:
-                print(f"There is no Python {version}, so the tests in Blender {blender} will be skipped.")
+            set_up_blender(blender, version)
         return backend.result()
 
 
@@ -63,14 +98,12 @@ def run(*command: str) -> None:
 
 
 def main(command: str = "examples", *arguments: str) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        raise SystemExit("Splatween needs Python 3.11 or later.")
     if command == "test":
         run(set_up_tests(), "-m", "pytest", "--numprocesses", "2", "--dist", "loadfile", *arguments)
     elif command == "set-up":
         set_up_tests()
     elif command == "examples":
-        splatween = set_up(ROOT / ".venv", ["--editable", str(ROOT)], PINS), "-m", "splatween.backend_server"
+        splatween = set_up_backend(), "-m", "splatween.backend_server"
         run(*splatween, "models", "--download")
         run(*splatween, "scene", "examples/village.jpg", "--camera", "orbit-left", "-o", "out/scene")
         run(*splatween, "morph", "examples/dragon-a.png", "examples/dragon-b.png", "-o", "out/morph")
@@ -80,4 +113,7 @@ def main(command: str = "examples", *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except SplatweenError as error:
+        raise SystemExit(f"{error.details if isinstance(error, Failure) else ''}{error}") from None

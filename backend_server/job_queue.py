@@ -22,7 +22,7 @@ class _Entry:
 
 
 class JobQueue:
-    def __init__(self, command: Sequence[str] = WORKER_COMMAND, grace: float = 3, idle: float = 180) -> None:
+    def __init__(self, command: Sequence[str] = WORKER_COMMAND, grace: float = 0.8, idle: float = 180) -> None:
         """Seconds: a cancelled job has `grace` to stop by itself, and a worker is kept for `idle` after its last."""
         self._command, self._grace, self._idle = command, grace, idle
         self._entries: dict[int, _Entry] = {}
@@ -49,6 +49,10 @@ class JobQueue:
         entry = self._entry(number)
         entry.cancelled_at = entry.cancelled_at or time.monotonic()
 
+    def rest(self) -> None:
+        """Lets the worker go once the jobs so far are done, and its memory with it."""
+        self._waiting.put(None)
+
     def close(self) -> None:
         self._closing = True
         self._waiting.put(None)
@@ -64,9 +68,10 @@ class JobQueue:
             try:
                 entry = self._waiting.get(timeout=self._idle)
             except queue.Empty:
+                entry = None
+            if entry is None:
                 self._stop_worker()
-                continue
-            if entry and entry.cancelled_at is None:
+            elif entry.cancelled_at is None:
                 try:
                     ending = self._run(entry)
                 except OSError as error:

@@ -41,7 +41,7 @@ class Backend(rpyc.Service):
         if version != VERSION:
             raise SplatweenError(
                 f"The add-on is version {version}, and its backend is {VERSION}.",
-                "Install the backend again in the add-on's preferences.",
+                "Press Update in the add-on's preferences.",
             )
         return VERSION
 
@@ -53,6 +53,9 @@ class Backend(rpyc.Service):
 
     def cancel(self, number: int) -> None:
         self._jobs.cancel(number)
+
+    def rest(self, _: None) -> None:
+        self._jobs.rest()
 
     def shutdown(self, _: None) -> None:
         self._stopping.set()

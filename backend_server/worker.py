@@ -52,8 +52,8 @@ def _run(data: Any, cancelled: threading.Event, outgoing: TextIO) -> None:
         from ..pipelines.job import Job
         from ..pipelines.run import run
 
-        run(request_from_data(data), Job(send, cancelled.is_set))
-        send(Status("done", fraction=1.0))
+        run(request_from_data(data), job := Job(send, cancelled.is_set))
+        send(Status("done", fraction=1.0, warnings=tuple(job.warnings)))
     except Exception as error:
         send(Status("failed", last.stage, error=explained(error)))
 

@@ -14,6 +14,7 @@ class Status:
     stage_fraction: float = 0.0
     fraction: float = 0.0
     error: SplatweenError | None = None
+    warnings: tuple[str, ...] = ()  # of a job that is done; a result's report has them sooner
 
     @property
     def has_result(self) -> bool:
@@ -29,4 +30,4 @@ class Status:
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Status":
         values: dict[str, Any] = data | {"error": data["error"] and SplatweenError.from_data(data["error"])}
-        return Status(**values)
+        return Status(**values | {"warnings": tuple(data.get("warnings", ()))})

@@ -1,0 +1,35 @@
+"""Which Python runs the backend."""
+
+import os
+from pathlib import Path
+
+import bpy
+
+from ..contract.errors import SplatweenError
+from .backend.installer import installed
+from .paths import whole_path
+
+ADDON = (__package__ or "").removesuffix(".blender_addon")
+
+
+def own_python() -> Path | None:
+    """One that the user has named, in place of the installed backend."""
+    addon = bpy.context.preferences.addons.get(ADDON)
+    chosen = (addon and addon.preferences.python) or os.environ.get("SPLATWEEN_PYTHON")
+    return whole_path(chosen) if chosen else None
+
+
+def backend_python() -> Path | None:
+    """None until a backend is there that fits this add-on."""
+    return own_python() or (found.python if (found := installed()) and found.usable else None)
+
+
+def required_python() -> Path:
+    if python := backend_python():
+        return python
+    raise SplatweenError("The backend is not ready.", "Install or update it in the Splatween panel.")
+
+
+def check_online() -> None:
+    if not bpy.app.online_access:
+        raise SplatweenError("Online Access is off.", "Allow it under Preferences > System > Network.")
