@@ -1,19 +1,22 @@
-"""The add-on's running state: its backend, its jobs, and the timer that brings their results in."""
+"""The add-on's running state: its backend, its jobs, and the timer that finishes them."""
 
 import time
+import traceback
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import count
 from typing import Any
 
 import bpy
 
 from ..contract.errors import Cancelled, SplatweenError
 from ..contract.request import Request
-from .backend.catalogue import CatalogueCall
-from .backend.installer import Installation
+from .backend import processes
+from .backend.calls import Call
+from .backend.installer import run_installer
 from .backend.link import Link
 from .backend.remote_job import RemoteJob
-from .importing.results import import_result, title_of
+from .interpreter import required_python
 
 _TICK_SECONDS = 0.1
 
@@ -23,124 +26,172 @@ class Task:
     """A job, as the panel shows it."""
 
     job: RemoteJob
+    title: str
+    finish: Callable[["Task"], None]  # on Blender's thread, once the backend has done its part
     scene: int | None  # the session id of the scene that asked for it; None once its file is closed
-    imported: bool = False
+    anywhere: bool  # `finish` leaves nothing in the scene, so it need not wait for that one
+    draft: "Task | None" = None  # its quicker forerunner
+    number: int = field(default_factory=count(1).__next__)
+    finished: bool = False
     error: SplatweenError | None = None
     warnings: list[str] = field(default_factory=list)
     changes: list[str] = field(default_factory=list)
 
     @property
-    def title(self) -> str:
-        return title_of(self.job.request.inputs, self.job.request.job)
-
-    @property
     def settled(self) -> bool:
-        return self.imported or self.error is not None
+        return self.finished or self.error is not None
 
     @property
     def awaits_approval(self) -> bool:
-        return self.imported and getattr(self.job.request, "video_only", False)
+        return self.finished and getattr(self.job.request, "video_only", False)
 
     def bring_in(self) -> None:
         try:
-            self.warnings, self.changes = import_result(Path(self.job.request.output))
-            self.imported = True
+            self.warnings = list(self.job.status.warnings)
+            self.finish(self)
+            self.finished = True
         except SplatweenError as error:
             self.error = error
         except Exception as error:  # a timer that raises is never called again
-            remedy = f"Try Import Result on {self.job.request.output}"
-            self.error = SplatweenError(f"The result could not be imported ({error}).", remedy)
+            traceback.print_exc()
+            self.error = SplatweenError(f"Blender could not take it in ({error}).", f"See {self.job.request.output}")
 
 
 class Session:
     def __init__(self) -> None:
         self.tasks: list[Task] = []
-        self.installation: Installation | None = None
-        self.catalogue: CatalogueCall | None = None  # the latest
+        self.installation: Call | None = None
+        self.catalogue: Call | None = None  # the latest
         self._link: Link | None = None
 
-    def submit(self, request: Request, python: Path) -> Task:
+    def submit(
+        self,
+        request: Request,
+        title: str,
+        finish: Callable[[Task], None] = lambda _: None,
+        anywhere: bool = False,
+        preview: bool = True,
+    ) -> Task:
+        """Returns at once."""
+        python, link, online = required_python(), self._link, bpy.app.online_access
         self.tasks = [task for task in self.tasks if not task.settled]
-        link, online = self._link, bpy.app.online_access
-        if not (link and link.usable and (link.python, link.online) == (python, online)):
-            if link and not self.tasks:
+        if not (link and link.usable and (self.tasks or (link.python, link.online) == (python, online))):
+            if link:
                 link.close()
             link = self._link = Link(python, online)
-        self.tasks.append(Task(RemoteJob(request, link), bpy.context.scene.session_uid))
+        job = RemoteJob(request, link, preview)
+        self.tasks.append(Task(job, title, finish, bpy.context.scene.session_uid, anywhere))
         _start_ticking()
         return self.tasks[-1]
 
-    def install(self) -> None:
-        self.installation = Installation()
+    def wait_for(self, task: Task) -> None:
+        """Blocks until it is finished, and raises what went wrong."""
+        try:
+            while not (task.job.status.has_result or task.job.status.ended):
+                time.sleep(0.02)
+        except KeyboardInterrupt:
+            self.dismiss(task)
+            raise
+        task.error = task.job.status.error
+        if not task.error:
+            task.bring_in()
+        if task.error:
+            raise task.error
+
+    def dismiss(self, task: Task) -> None:
+        """With its draft, if that has not come yet."""
+        for each in filter(None, (task, task.draft)):
+            each.job.cancel()
+        self.tasks = [each for each in self.tasks if each not in (task, task.draft)]
+
+    def seconds_left(self, task: Task) -> float | None:
+        """With those of the jobs before it."""
+        ahead = [each.job for each in self.tasks[: self.tasks.index(task) + 1] if not each.settled]
+        each_takes = [job.countdown.seconds() for job in ahead if not job.status.has_result]
+        return None if None in each_takes else sum(filter(None, each_takes))
+
+    def tick(self) -> bool:
+        """Notes failures and finishes what is ready. Returns whether there is more to wait for."""
+        for task in [each for each in self.tasks if not each.settled]:
+            task.error = task.job.status.error
+            if isinstance(task.error, Cancelled):
+                self.dismiss(task)
+            elif task.job.status.has_result and (window := _quiet_window(task)):
+                with bpy.context.temp_override(window=window):
+                    task.bring_in()
+                    if not (bpy.app.background or task.anywhere):
+                        bpy.ops.ed.undo_push(message=f"Splatween: {task.title}")
+                break  # Blender draws between two imports
+        awaited = (task for task in self.tasks if not task.settled)
+        return self.installing or self.fetching or any(task.scene or not task.job.status.has_result for task in awaited)
+
+    def install(self, action: str) -> None:
+        if self.installing or any(not (task.settled or task.job.status.has_result) for task in self.tasks):
+            raise SplatweenError("The backend is busy.", "Wait for it, or cancel what it is doing.")
+        self._stop_backend()
+        self.installation = run_installer(action)
         _start_ticking()
 
     @property
     def installing(self) -> bool:
         return self.installation is not None and not self.installation.status.ended
 
-    def ask_catalogue(self, python: Path, *arguments: str) -> None:
+    def ask_catalogue(self, *arguments: str) -> None:
         if self.fetching:
             raise SplatweenError("Another download is running.", "Wait for it, or cancel it.")
-        states = self.catalogue.states if self.catalogue else {}
-        self.catalogue = CatalogueCall(python, arguments, bpy.app.online_access, states)
+        command = [required_python(), *processes.SPLATWEEN, "models", "--json", *arguments]
+        self.catalogue = Call(command, "models", bpy.app.online_access, states=self.model_states)
         _start_ticking()
+
+    @property
+    def model_states(self) -> dict[str, str]:
+        return self.catalogue.answers["states"] if self.catalogue else {}
 
     @property
     def fetching(self) -> bool:
         return self.catalogue is not None and not self.catalogue.status.ended
 
-    def wait_for(self, task: Task) -> None:
-        """Blocks until the result is in the scene."""
-        try:
-            while not (task.job.status.has_result or task.job.status.ended):
-                time.sleep(0.02)
-        except KeyboardInterrupt:
-            task.job.cancel()
-            raise
-        task.error = task.job.status.error
-        if not task.error:
-            task.bring_in()
-
-    def tick(self) -> bool:
-        """Notes failures and imports finished results. Returns whether there is more to wait for."""
-        for task in [each for each in self.tasks if not each.settled]:
-            task.error = task.job.status.error
-            if isinstance(task.error, Cancelled):
-                self.tasks.remove(task)
-            elif task.job.status.has_result and (window := _quiet_window(task.scene)):
-                with bpy.context.temp_override(window=window):
-                    task.bring_in()
-                    if not bpy.app.background:
-                        bpy.ops.ed.undo_push(message=f"Splatween: {task.title}")
-        return self.installing or self.fetching or any(not task.settled for task in self.tasks)
+    def give_memory_back(self) -> None:
+        """The worker leaves as soon as it has nothing to do."""
+        if self._link and self._link.usable:
+            self._link.tell("rest")
 
     def file_closed(self) -> None:
         """Its jobs go on, and wait to be imported by hand."""
+        for draft in [task.draft for task in self.tasks if task.draft]:
+            self.dismiss(draft)
         self.tasks = [task for task in self.tasks if not task.settled]
         for task in self.tasks:
-            task.scene = None
+            task.scene = task.scene if task.anywhere else None
 
     def close(self) -> None:
-        for running in filter(None, (self.installation, self.catalogue)):
-            running.cancel()
-        if self._link:
-            self._link.close()
-        self.tasks, self.installation, self.catalogue, self._link = [], None, None, None
+        if self.installation:
+            self.installation.cancel()
+        self._stop_backend()
+        self.tasks, self.installation = [], None
         if bpy.app.timers.is_registered(_on_timer):
             bpy.app.timers.unregister(_on_timer)
+
+    def _stop_backend(self) -> None:
+        if self.catalogue:
+            self.catalogue.cancel()
+        if self._link:
+            self._link.close()
+        self.catalogue = self._link = None
 
 
 session = Session()
 
 
-def _quiet_window(scene: int | None) -> Any:
-    """A window that shows the scene, if adding objects there would interrupt nothing."""
+def _quiet_window(task: Task) -> Any:
+    """A window that shows its scene, if changing objects there would interrupt nothing."""
     if bpy.app.is_job_running("RENDER"):
         return None
     for window in bpy.context.window_manager.windows:
         active = window.view_layer.objects.active
         dragging = any(each.bl_idname.startswith("TRANSFORM") for each in window.modal_operators)
-        if window.scene.session_uid == scene and not dragging and (active is None or active.mode == "OBJECT"):
+        shown = task.anywhere or window.scene.session_uid == task.scene
+        if shown and not dragging and (active is None or active.mode == "OBJECT"):
             return window
     return None
 

@@ -8,11 +8,7 @@ import numpy as np
 
 from ..contract.errors import InputError
 from .own_meshes import keep_beside
-
-
-def whole_path(path: str, library: Any = None) -> Path:
-    """Also of Blender's `//` paths."""
-    return Path(bpy.path.abspath(path, library=library)).absolute()
+from .paths import whole_path
 
 
 def image_files(image: Any, folder: Path) -> list[Path]:

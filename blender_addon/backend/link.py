@@ -21,6 +21,7 @@ class Link:
     def __init__(self, python: Path, online: bool) -> None:
         self.python, self.online = python, online
         self.closed = False
+        self.last_submission: threading.Event | None = None  # set once the server has that job
         self._lock = threading.Lock()
         self._server: Any = None
         self._calls: dict[str, Any] = {}
@@ -37,8 +38,17 @@ class Link:
                 happened = "stopped" if self._calls else f"could not be started with {self.python}"
                 raise SplatweenError(
                     f"The backend {happened}.",
-                    f"Try again, or install it anew in the add-on's preferences. See {processes.log_file('backend')}",
+                    f"Try again, or press Repair in the add-on's preferences. See {processes.log_file('backend')}",
                 ) from error
+
+    def tell(self, name: str) -> None:
+        """A call whose answer does not matter. This one does not block."""
+
+        def call() -> None:
+            with contextlib.suppress(SplatweenError):
+                self.call(name)
+
+        processes.later(0, call)
 
     @property
     def usable(self) -> bool:
@@ -47,10 +57,8 @@ class Link:
     def close(self) -> None:
         """Returns at once. The server ends its worker and exits; one that hangs is killed, which ends the worker."""
         self.closed = True
-        if server := self._server:
-            with contextlib.suppress(OSError):
-                server.stdin.close()
-            _later(2, lambda: (server.kill(), server.wait()))
+        if self._server:
+            processes.end(self._server, 2)
 
     def _connect(self) -> None:
         import rpyc
@@ -61,7 +69,7 @@ class Link:
         self._server = processes.start(command, "backend", self.online, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._server.stdin.write(secret + b"\n")
         self._server.stdin.flush()
-        giving_up = _later(_SECONDS_TO_START, self.close)
+        giving_up = processes.later(_SECONDS_TO_START, self.close)
         with self._server.stdout as announcement:
             port = announcement.readline()
         giving_up.cancel()
@@ -83,10 +91,3 @@ class Link:
         if "error" in answer:
             raise SplatweenError.from_data(answer["error"])
         return answer["value"]
-
-
-def _later(seconds: float, action: Any) -> threading.Timer:
-    timer = threading.Timer(seconds, action)
-    timer.daemon = True
-    timer.start()
-    return timer

@@ -1,12 +1,15 @@
 """Starts the backend's processes apart from Blender's own Python."""
 
+import contextlib
 import os
 import subprocess
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...presets import folders
+from .children import HIDDEN
 
 SPLATWEEN = ("-I", "-m", "splatween.backend_server")  # after an interpreter; -I ignores PYTHONPATH and the like
 
@@ -22,5 +25,18 @@ def start(command: Sequence[str | Path], log: str, online: bool, **pipes: Any) -
     folders.logs().mkdir(parents=True, exist_ok=True)
     with log_file(log).open("ab") as file:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file} | pipes
-        hidden = getattr(subprocess, "CREATE_NO_WINDOW", 0)
-        return subprocess.Popen(command, env=variables, creationflags=hidden, **streams)
+        return subprocess.Popen(command, env=variables, creationflags=HIDDEN, **streams)
+
+
+def end(process: Any, patience: float) -> None:
+    """Returns at once. Closing its stdin asks it to end its own children and exit; after `patience` it is killed."""
+    with contextlib.suppress(OSError):
+        process.stdin.close()
+    later(patience, lambda: (process.kill(), process.wait()))
+
+
+def later(seconds: float, action: Callable[[], Any]) -> threading.Timer:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
+    return timer

@@ -11,6 +11,7 @@ from ...contract.harmonics import turned_harmonics
 from ...contract.splats import CONSTANT_HARMONIC, Splats
 from . import axes, splat_shader
 
+BLUR = "splat_blur"  # the standard deviation that was added to each splat, as viewers do
 NATIVE = "type" in bpy.types.PointCloud.bl_rna.properties
 _VALUE_NAMES = {
     "FLOAT": "value",
@@ -27,6 +28,8 @@ def add_point_cloud(splats: Splats, name: str, collection: Any) -> Any:
     rotations = axes.rotations_in_blender(splats.rotations)
     store(cloud.data, "position", "FLOAT_VECTOR", axes.points_in_blender(splats.centres))
     (_make_native if NATIVE else _make_shaded)(cloud.data, splats, rotations)
+    for index, band in enumerate(turned_harmonics(splats.harmonics, axes.WORLD_TURN).swapaxes(0, 1)):
+        store(cloud.data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)  # unseen before 5.3, but exported
     return cloud
 
 
@@ -35,8 +38,6 @@ def _make_native(data: Any, splats: Splats, rotations: Floats) -> None:
     store(data, "scale", "FLOAT_VECTOR", splats.scales)
     store(data, "rotation", "QUATERNION", rotations)
     store(data, "radiance:base", "FLOAT4", np.c_[(splats.colours - 0.5) / CONSTANT_HARMONIC, splats.opacities])
-    for index, band in enumerate(turned_harmonics(splats.harmonics, axes.WORLD_TURN).swapaxes(0, 1)):
-        store(data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)
 
 
 def _make_shaded(data: Any, splats: Splats, rotations: Floats) -> None:

@@ -49,9 +49,14 @@ def play_until(scene: Any, frame: float) -> list[str]:
 
 
 def look_at_splats() -> list[str]:
-    changes = []
     for space in _viewports():
         space.region_3d.view_perspective = "CAMERA"
+    return shade_splats()
+
+
+def shade_splats() -> list[str]:
+    changes = []
+    for space in _viewports():
         if not NATIVE and space.shading.type in ("SOLID", "WIREFRAME"):  # which show only grey spheres
             space.shading.type = "MATERIAL"
             changes = ["The viewport now shows Material Preview."]

@@ -8,6 +8,7 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
+from ...contract.arrays import Floats
 from ...contract.cameras import VIEWER_BLUR, Camera, read_cameras
 from ...contract.motion import Motion, read_motion
 from ...contract.ply import read_ply
@@ -16,7 +17,7 @@ from ...contract.splats import Splats
 from . import scene_settings
 from .cameras import add_camera, animate_camera
 from .motion_nodes import add_motion
-from .point_cloud import add_point_cloud
+from .point_cloud import BLUR, add_point_cloud, store
 
 _CLEARANCE = 1.5  # the camera's path starts this far past the 3D cursor, so that what stands there is not in the way
 
@@ -26,14 +27,16 @@ def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
     splats, cameras = read_ply(folder / SCENE), read_cameras(folder / CAMERAS)
     path = [camera for camera in cameras if camera.role == "path"]
     collection = _new_collection(name, scene.collection)
+    blur = _viewers_blur(splats, cameras)
     splats, motion = (
-        _as_viewers_draw(splats, cameras),
+        replace(splats, scales=np.sqrt(splats.scales**2 + blur[:, None] ** 2)),
         read_motion(folder / MOTION) if (folder / MOTION).is_file() else None,
     )
     cloud, fps = (
         add_point_cloud(_at_rest(splats, motion) if motion else splats, name, collection),
         scene.render.fps / scene.render.fps_base,
     )
+    store(cloud.data, BLUR, "FLOAT", blur)
     if motion:
         add_motion(cloud, motion, scene.frame_current, fps / motion.rate)
     cloud.location = scene.cursor.location + Vector((0, _CLEARANCE - min(each.position[2] for each in path), 0))
@@ -56,14 +59,14 @@ def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
     ]
 
 
-def _as_viewers_draw(splats: Splats, cameras: list[Camera]) -> Splats:
+def _viewers_blur(splats: Splats, cameras: list[Camera]) -> Floats:
     """Splats are fitted with the viewers' blur. Without it, a render larger than the picture would show their dots."""
     seeing, pixel = [each for each in cameras if each.role != "path"], np.array(np.inf, np.float32)
     for camera in seeing[:: len(seeing) // 12 + 1]:
         offsets = splats.centres - camera.position.astype(np.float32)
         depth, distance = offsets @ camera.world_to_camera[2, :3].astype(np.float32), np.linalg.norm(offsets, axis=1)
         pixel = np.minimum(pixel, np.where(2 * depth > distance, depth, distance) / np.float32(camera.fx))
-    return replace(splats, scales=np.sqrt(splats.scales**2 + VIEWER_BLUR * pixel[..., None] ** 2))
+    return np.float32(VIEWER_BLUR**0.5) * pixel
 
 
 def _at_rest(splats: Splats, motion: Motion) -> Splats:

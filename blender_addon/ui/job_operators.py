@@ -13,10 +13,9 @@ from ...contract.scene_request import SceneRequest
 from ...presets import folders
 from ...presets.camera_moves import save_move
 from ..camera_paths import move_of
-from ..importing.results import import_result
+from ..importing.results import import_result, title_of
+from ..paths import whole_path
 from ..session import Task, session
-from ..sources import whole_path
-from .interpreter import required_python
 from .properties import refresh_moves, with_options
 from .reporting import reporting
 from .requests import build_request, new_output
@@ -26,6 +25,13 @@ def _tell(operator: Any, warnings: list[str], changes: list[str]) -> None:
     for kind, lines in (("INFO", changes), ("WARNING", warnings)):
         for line in lines:
             operator.report({kind}, line)
+
+
+def submit(request: Any) -> Task:
+    def finish(task: Task) -> None:
+        task.warnings, task.changes = import_result(Path(request.output))
+
+    return session.submit(request, title_of(request.inputs, request.job), finish)
 
 
 class _Generate:
@@ -39,8 +45,7 @@ class _Generate:
     }
 
     def _submit(self, context: Any) -> Task:
-        python = required_python()
-        return session.submit(build_request(self.job, context.scene, self), python)
+        return submit(build_request(self.job, context.scene, self))
 
     def invoke(self, context: Any, _: Any) -> set[str]:
         return reporting(lambda operator, context: operator._submit(context))(self, context)
@@ -49,8 +54,6 @@ class _Generate:
     def execute(self, context: Any) -> None:
         task = self._submit(context)
         session.wait_for(task)
-        if task.error:
-            raise task.error
         _tell(self, task.warnings, task.changes)
 
 
@@ -107,9 +110,7 @@ class ReconstructVideo(_OnTask, bpy.types.Operator):
     @reporting
     def execute(self, _: Any) -> None:
         for task in self.tasks():
-            session.submit(
-                replace(task.job.request, video_only=False, output=str(new_output("scene"))), required_python()
-            )
+            submit(replace(task.job.request, video_only=False, output=str(new_output("scene"))))
 
 
 class FilmAgain(_OnTask, bpy.types.Operator):
@@ -121,7 +122,7 @@ class FilmAgain(_OnTask, bpy.types.Operator):
     def execute(self, context: Any) -> None:
         for request in (task.job.request for task in self.tasks()):
             seed = context.scene.splatween.scene.seed = (request.seed + 1) % 2**31
-            session.submit(replace(request, seed=seed, output=str(new_output("scene"))), required_python())
+            submit(replace(request, seed=seed, output=str(new_output("scene"))))
 
 
 class ImportResult(bpy.types.Operator):

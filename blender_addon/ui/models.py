@@ -8,9 +8,9 @@ from bpy import props
 
 from ...contract.errors import Cancelled, SplatweenError
 from ...presets.models import Model, find_models, models
+from ..interpreter import backend_python, check_online
+from ..paths import whole_path
 from ..session import session
-from ..sources import whole_path
-from .interpreter import backend_python, check_online, required_python
 from .reporting import reporting
 from .widgets import paragraph, progress_bar
 
@@ -20,9 +20,9 @@ _TERMS_WIDTH = 460  # pixels
 def draw_catalogue(layout: Any, context: Any) -> None:
     python = backend_python()
     if session.catalogue is None and python and python.exists():
-        session.ask_catalogue(python)
+        session.ask_catalogue()
     draw_download(layout, context)
-    states, column = session.catalogue.states if session.catalogue else {}, layout.column(align=True)
+    states, column = session.model_states, layout.column(align=True)
     for model in models().values():
         state, cells = states.get(model.name, ""), column.split(factor=0.3)
         cells.label(text=model.title, icon="CHECKMARK" if state not in ("", "missing") else "BLANK1")
@@ -53,7 +53,7 @@ def draw_download(layout: Any, context: Any) -> None:
 
 def draw_offers(layout: Any, context: Any, error: SplatweenError) -> None:
     """For a job that lacks models."""
-    states = session.catalogue.states if session.catalogue else {}
+    states = session.model_states
     absent = [offer[0] for offer in error.offers if states.get(offer[0], "missing") == "missing"]
     paragraph(layout, context, error.message if absent else "The models are here. Press Generate again.")
     draw_download(layout, context)
@@ -83,9 +83,7 @@ class DownloadModels(bpy.types.Operator):
     def execute(self, _: Any) -> None:
         check_online()
         chosen = [f"--file={self.file}"] * bool(self.file)
-        session.ask_catalogue(
-            required_python(), "--download", "--accept-terms", *chosen, *(each.name for each in _named(self))
-        )
+        session.ask_catalogue("--download", "--accept-terms", *chosen, *(each.name for each in _named(self)))
 
 
 class ChooseModel(bpy.types.Operator):
@@ -105,7 +103,7 @@ class ChooseModel(bpy.types.Operator):
     def execute(self, _: Any) -> None:
         (model,), path = find_models([self.name]), whole_path(self.filepath)
         own: Path = path if model.single or path.is_dir() else path.parent
-        session.ask_catalogue(required_python(), model.name, f"--from={own}")
+        session.ask_catalogue(model.name, f"--from={own}")
 
 
 class ForgetModel(bpy.types.Operator):
@@ -116,7 +114,7 @@ class ForgetModel(bpy.types.Operator):
 
     @reporting
     def execute(self, _: Any) -> None:
-        session.ask_catalogue(required_python(), find_models([self.name])[0].name, "--forget")
+        session.ask_catalogue(find_models([self.name])[0].name, "--forget")
 
 
 class CancelDownload(bpy.types.Operator):

@@ -8,8 +8,8 @@ import bpy
 from ...contract.job_files import REQUESTS
 from ...contract.options import options_of
 from ...contract.results import VIDEO
+from ..interpreter import backend_python
 from ..session import Task, session
-from .interpreter import backend_python
 from .models import draw_offers
 from .preferences import draw_installation
 from .properties import OWN_FILE, SCENE_CAMERA, shown_settings
@@ -115,7 +115,7 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
     status, output = task.job.status, task.job.request.output
     row = box.row()
     row.label(
-        text=task.title, icon="ERROR" if task.error else "CHECKMARK" if task.imported else "TIME", translate=False
+        text=task.title, icon="ERROR" if task.error else "CHECKMARK" if task.finished else "TIME", translate=False
     )
     if task.settled or status.has_result:
         row.operator("splatween.close_task", text="", icon="X", emboss=False).output = output
@@ -128,7 +128,7 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
         box.operator("splatween.film_again", icon="FILE_REFRESH").output = output
         if not getattr(task.job.request, "animate", False):  # its 4D scene would not be made of this video
             box.operator("splatween.reconstruct_video", icon="CHECKMARK").output = output
-    elif task.imported:
+    elif task.finished:
         for icon, lines in (("ERROR", task.warnings), ("INFO", task.changes)):
             for line in lines:
                 paragraph(box, context, line, icon)

@@ -5,9 +5,9 @@ from typing import Any
 import bpy
 from bpy import props
 
-from ..backend.installer import installed_python
+from ..backend.installer import installed
+from ..interpreter import ADDON, backend_python, check_online
 from ..session import session
-from .interpreter import ADDON, backend_python, check_online
 from .models import draw_catalogue
 from .reporting import reporting
 from .widgets import paragraph, progress_bar
@@ -23,7 +23,7 @@ def draw_installation(layout: Any, context: Any) -> None:
     if not bpy.app.online_access:
         paragraph(layout, context, "Installing needs Online Access, which is off.", "INTERNET_OFFLINE")
         layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
-    text = "Install Backend Again" if installed_python() else "Install Backend"
+    text = "Install Backend Again" if installed() else "Install Backend"
     layout.operator(InstallBackend.bl_idname, text=text, icon="IMPORT")
 
 
@@ -36,7 +36,7 @@ class InstallBackend(bpy.types.Operator):
     def execute(self, _: Any) -> None:
         check_online()
         if not session.installing:
-            session.install()
+            session.install("install")
 
 
 class CancelInstall(bpy.types.Operator):

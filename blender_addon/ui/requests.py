@@ -13,7 +13,8 @@ from ...contract.request import Request
 from ...contract.scene_request import route_for
 from ...presets import folders
 from ..camera_paths import move_of
-from ..sources import image_files, object_file, whole_path
+from ..paths import whole_path
+from ..sources import image_files, object_file
 from .properties import NO_MOVE, OWN_FILE, SCENE_CAMERA
 
 

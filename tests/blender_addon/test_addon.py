@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import build_addon
-from splatween.blender_addon.backend.environment import python_in
+from splatween.blender_addon.backend.locations import python_in
 from tests.blender_addon.moving_result import save_moving_result
 from tests.pipelines.directors import known_orbit
 from tests.pipelines.scene.footage import studio
@@ -21,7 +21,7 @@ INSIDE = Path(__file__).with_name("in_blender")
 
 @pytest.fixture(scope="module")
 def extension(tmp_path_factory):
-    return build_addon.build(tmp_path_factory.mktemp("dist"))
+    return build_addon.build(tmp_path_factory.mktemp("dist"), [build_addon.this_platform()])[0]
 
 
 def doubled_python(folder):

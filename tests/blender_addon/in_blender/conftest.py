@@ -45,7 +45,7 @@ def generate(addon):
     def press(job, wait=True):
         session = addon("session").session
         settings = addon("ui.requests").build_request(job, bpy.context.scene)
-        task = session.submit(settings, addon("ui.interpreter").backend_python())
+        task = addon("ui.job_operators").submit(settings)
         while wait and session.tick():
             time.sleep(0.02)
         return task

@@ -23,7 +23,7 @@ def test_a_video_is_approved_and_becomes_a_scene(scene, inputs, addon, generate,
 
     bpy.ops.splatween.choose_model(name="orbit-left", filepath=str(inputs / "orbit-left.safetensors"))
     settle(session)
-    assert session.catalogue.states["orbit-left"] == "own copy"
+    assert session.model_states["orbit-left"] == "own copy"
     first = generate("scene")
     assert first.awaits_approval and Path(first.job.request.output, "video.mp4").exists() and len(scene.objects) == 3
     bpy.ops.splatween.film_again(output=first.job.request.output)
@@ -32,7 +32,7 @@ def test_a_video_is_approved_and_becomes_a_scene(scene, inputs, addon, generate,
 
     bpy.ops.splatween.reconstruct_video(output=second.job.request.output)
     made = settle(session)
-    assert made.imported and "Commercial use is limited" in made.warnings[0]
+    assert made.finished and "Commercial use is limited" in made.warnings[0]
     assert '"Filming"' not in scene.objects["yard"]["splatween_report"]
     seen, wanted = (
         each[..., :3].reshape(20, len(each) // 20, 30, -1, 3).mean((1, 3))  # four samples leave much noise

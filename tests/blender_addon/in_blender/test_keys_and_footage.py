@@ -39,7 +39,7 @@ def keys(scene):
 
 def test_selected_objects_morph_on_a_copy_of_the_first_ones_own_mesh(scene, keys, generate):
     (first, second), materials = keys, set(bpy.data.materials)
-    assert generate("morph").imported
+    assert generate("morph").finished
     morph = scene.objects["red to blue"]
     assert [each.vertices[:] for each in morph.data.polygons] == [each.vertices[:] for each in first.data.polygons]
     assert (morph.data.materials[:], set(bpy.data.materials)) == (first.data.materials[:], materials)
@@ -51,7 +51,7 @@ def test_selected_objects_morph_on_a_copy_of_the_first_ones_own_mesh(scene, keys
 
 def test_a_meshs_colours_fade_on_the_timeline(scene, keys, generate, render):
     scene.splatween.morph.blend_colours = True
-    assert generate("morph").imported
+    assert generate("morph").finished
     bpy.data.batch_remove(keys)
     scene.objects["red to blue"].location = (-1, -2, -3)
     shares = []
@@ -81,7 +81,7 @@ def test_an_image_sequence_brings_its_recovered_cameras(scene, inputs, generate,
     image = bpy.data.images.load(str(inputs / "frames" / "frame0.png"))
     image.source, scene.splatween.scene.quality = "SEQUENCE", "draft"
     bpy.ops.splatween.add_image(image=image.name_full)
-    assert generate("scene").imported
+    assert generate("scene").finished
     views = sorted(bpy.data.collections["frame0 Views"].objects, key=lambda each: each.matrix_world.translation.x)
     assert len(views) >= 7 and views[0].parent.type == "POINTCLOUD"
     turn = (views[0].matrix_world.inverted() @ views[-1].matrix_world).to_quaternion().angle

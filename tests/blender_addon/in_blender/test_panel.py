@@ -13,7 +13,7 @@ def test_the_panel_tells_what_it_changed(scene, inputs, generate):
     choose(inputs / "stage.png")
     scene.splatween.scene.camera, scene.splatween.scene.second_move = "truck-right", "dolly-in"
     task = generate("scene")
-    assert (task.imported, task.job.request.camera) == (True, "truck-right+dolly-in")
+    assert (task.finished, task.job.request.camera) == (True, "truck-right+dolly-in")
     for setting in ("scene camera", "Resolution", "View Transform", "Transparent bounces"):
         assert setting in " ".join(task.changes)
     assert [line for line in generate("scene").changes if "camera" not in line] == []
@@ -57,7 +57,7 @@ def test_an_animated_camera_is_the_move_and_can_be_saved(scene, inputs, generate
     bpy.ops.splatween.save_move(name="slide")
     for move in ("slide", "+scene-camera"):
         scene.camera, scene.splatween.scene.camera = camera, move
-        assert generate("scene").imported
+        assert generate("scene").finished
         assert scene.camera != camera
         np.testing.assert_allclose(step(), wanted, atol=1e-3)
 
@@ -66,7 +66,7 @@ def test_a_cancelled_job_adds_nothing(scene, inputs, generate, addon):
     choose(inputs / "stage.png")
     bpy.ops.splatween.close_task(output=generate("scene", wait=False).job.request.output)
     assert not addon("session").session.tick()
-    assert generate("scene").imported
+    assert generate("scene").finished
     assert sum(each.type == "POINTCLOUD" for each in scene.objects) == 1
 
 

@@ -1,0 +1,12 @@
+"""The parts of a built environment."""
+
+import os
+from pathlib import Path
+
+BUNDLE = Path(__file__).parents[2] / "backend"  # in the extension: uv, the backend's wheel and its pins
+EDITION = "edition.txt"  # in the bundle: changes whenever the backend or its pins do
+RECEIPT = "checked.json"  # in an environment that has passed its check
+
+
+def python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
