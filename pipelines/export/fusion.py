@@ -10,17 +10,19 @@ import numpy as np
 from scipy import ndimage
 from skimage.measure import marching_cubes
 
-from ...contract.arrays import Floats, Ints
+from ...contract.arrays import Floats, Ints, Mask
 from ...contract.cameras import Camera
 from ...contract.errors import InputError
 from ...contract.splats import Splats
 from ..kernels import kernel
 from ..splats.render import render
-from ..threads import on_all_cores
+from ..threads import on_all_cores, side_by_side
 
 FURTHEST = 12.0  # radii; the sky is drawn in to here
 _BAND = 3.0  # cells on either side of a surface
-_NEAR_SHARE = 0.6  # of what the cameras see, in the even part
+_NEAR_SHARE = 0.33  # of what the cameras see, in the even part
+_OUTLINE = 0.008  # of a view's width: how soft an outline may be
+_LEAST_STEP = 0.04  # of the depth, at an outline
 _GRAZING = 0.15  # the least cosine that a surface counts with
 
 
@@ -91,8 +93,22 @@ def fuse(
         on_all_cores(
             _integrate, sums, corner.astype(np.float32), np.float32(cell), lens, _surface_map(space, camera, points)
         )
-    with np.errstate(invalid="ignore"):
-        return Volume(space, corner, cell, sums[..., 0] / sums[..., 1])
+    return Volume(space, corner, cell, _smoothed(sums, corner, cell))
+
+
+def _smoothed(sums: Floats, corner: Floats, cell: float) -> Floats:
+    """A little everywhere, which also carries surfaces on behind outlines; more far away, where views disagree."""
+    x, y, z = (
+        abs(low + cell * np.arange(size, dtype=np.float32)) for low, size in zip(corner, sums.shape, strict=False)
+    )
+    far = (2 * (np.maximum(np.maximum(x[:, None, None], y[:, None]), z) - 1)).clip(0, 1).astype(np.float32)
+
+    def smooth(values: Floats) -> Floats:
+        light = ndimage.gaussian_filter(values, 0.6, radius=2)
+        return light + far * (ndimage.uniform_filter(light, 5) - light)
+
+    distances, weights = side_by_side(smooth, (sums[..., 0], sums[..., 1]))
+    return np.divide(distances, weights, out=np.full_like(weights, np.nan), where=weights > 1e-4)
 
 
 def _points_seen(splats: Splats, camera: Camera) -> Floats:
@@ -111,7 +127,10 @@ def _space_of(sample: Floats, eyes: Floats) -> Space:
 
 
 def _surface_map(space: Space, camera: Camera, points: Floats) -> Floats:
-    """For each pixel: its squeezed point, the direction of its ray there, and how squarely that meets the surface."""
+    """For each pixel: its squeezed point, the direction of its ray there, and how squarely that meets the surface.
+
+    That is -1 where the view is clear, and 0 where the pixel tells nothing.
+    """
     squeezed, toward = space.squeezed(points), camera.position.astype(np.float32) - points
     far = space.reach(points)[..., None] >= FURTHEST
     rays = np.where(far, -squeezed, space.squeezed(points + np.float32(0.01) * toward) - squeezed)
@@ -119,8 +138,19 @@ def _surface_map(space: Space, camera: Camera, points: Floats) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         rays /= np.linalg.norm(rays, axis=-1, keepdims=True)
         facing = abs(np.einsum("...c,...c", rays, normals)) / np.linalg.norm(normals, axis=-1)
-    facing = np.where(np.isnan(points[..., 0]), -1, ndimage.uniform_filter(np.nan_to_num(facing), 3))
+    facing = ndimage.uniform_filter(np.nan_to_num(facing), 3)
+    facing = np.where(np.isnan(points[..., 0]), -1, facing * ~_on_outlines(camera, points))
     return np.ascontiguousarray(np.dstack([np.nan_to_num(squeezed), np.nan_to_num(rays), facing]), np.float32)
+
+
+def _on_outlines(camera: Camera, points: Floats) -> Mask:
+    """There the depth is a blend of two things, and would join them by a wall. Nearness is even across any plane."""
+    nearness = np.nan_to_num(1 / (points @ camera.world_to_camera[2, :3] + camera.world_to_camera[2, 3]))
+    reach = 2 * round(_OUTLINE * max(nearness.shape)) + 1
+    level = ndimage.uniform_filter(nearness, reach, mode="nearest")
+    bend = ndimage.maximum_filter(abs(nearness - level), reach)
+    slope = np.hypot(*np.gradient(nearness))
+    return (bend > _LEAST_STEP * level) & (slope * reach > 1.5 * _LEAST_STEP * level)
 
 
 @kernel
@@ -147,6 +177,6 @@ def _integrate(part: int, parts: int, sums: Floats, corner: Floats, cell: float,
                     along += (z - surface[row, column, 2]) * surface[row, column, 5]
                     distance = min(along * max(facing, np.float32(_GRAZING)) / cell, np.float32(_BAND))
                     weight = facing * min(one + distance / np.float32(_BAND), one) + np.float32(1e-4)
-                if distance > -_BAND:
+                if distance > -_BAND and facing != 0:
                     sums[i, j, k, 0] += weight * distance
                     sums[i, j, k, 1] += weight

@@ -1,10 +1,11 @@
-"""Textures a scene's mesh with a mosaic of a few renders of its splats. Each face lies in the one that sees it best."""
+"""Textures a scene's mesh from renders of its splats. The texture is a mosaic of views; a face lies in its best one."""
 
 from collections.abc import Callable
 
 import cv2
 import numpy as np
 from PIL import Image
+from scipy.ndimage import map_coordinates
 
 from ...contract.arrays import Bytes, Floats, Ints
 from ...contract.cameras import Camera
@@ -13,11 +14,16 @@ from ..media.filling import spread
 from ..media.meshes import BASE_COLOUR, Material, Part
 from ..media.triangles import rasterise
 from ..splats.render import render
+from ..threads import side_by_side
 
 _MOST_TILES = 16
 _ENOUGH = 0.004  # of the faces: a view that would add fewer is not worth a tile
 _LOYALTY = 0.8  # a later view must show a face this much larger to take it, so that seams are few
 _HIDDEN = 1e-4  # what a view counts for a face that lies in its frame but cannot be seen
+_FIRST_SAY = 3.0  # the first camera saw the artist's own picture
+_THICKNESS = 0.03  # of its depth: how far behind what a view shows a place may lie, and still count as shown
+_STEP = 0.15  # the same behind anything within the fringe
+_FRINGE = 0.012  # of a view's width
 _TEST_SIZE = 512
 
 
@@ -37,10 +43,13 @@ def textured(
     atlas = np.zeros((-(-len(chosen) // across) * height, across * width, 3), np.uint8)
     used, corners = np.unique(faces + len(vertices) * tiles[:, None], return_inverse=True)
     uvs = np.zeros((len(used), 2))
-    for tile, index in enumerate(chosen):
+    says = [_FIRST_SAY, *[1.0] * (len(chosen) - 1)]
+    eyes = [cameras[index].resized(width, height) for index in chosen]
+    witnesses = [_Witness(vertices, faces, splats, *each) for each in zip(eyes, says, strict=True)]
+    for tile, camera in enumerate(eyes):
         advance(0.5 + 0.5 * tile / len(chosen))
-        camera, (top, left) = cameras[index].resized(width, height), np.multiply(divmod(tile, across), (height, width))
-        atlas[top : top + height, left : left + width] = _tile(vertices, faces[tiles == tile], splats, camera)
+        top, left = np.multiply(divmod(tile, across), (height, width))
+        atlas[top : top + height, left : left + width] = _tile(vertices, faces[tiles == tile], camera, witnesses)
         own = used // len(vertices) == tile
         pixels = _pixels(_projected(vertices[used[own] % len(vertices)], camera))
         uvs[own] = (pixels.clip(0.5, (width - 0.5, height - 0.5)) + np.array([left, top])) / atlas.shape[1::-1]
@@ -83,13 +92,43 @@ def _covering(seen: np.ndarray) -> list[int]:
     return chosen
 
 
-def _tile(vertices: Floats, faces: Ints, splats: Splats, camera: Camera) -> Bytes:
-    """The render, without its perspective inside each face: an engine lays a texture evenly over a triangle."""
-    drawn = render(splats, camera)
-    colours = spread(drawn.colours / np.maximum(drawn.alpha, 1e-3)[..., None], drawn.alpha > 0.3)
+class _Witness:
+    """One render, and which places of the mesh it shows."""
+
+    def __init__(self, vertices: Floats, faces: Ints, splats: Splats, camera: Camera, say: float) -> None:
+        drawn, self.camera = render(splats, camera), camera
+        fading = [np.hanning(side + 2)[1:-1].astype(np.float32) for side in (camera.height, camera.width)]
+        weights = say * np.outer(*fading) * drawn.alpha.clip(1e-3, 1)
+        self._planes = [*cv2.split(drawn.colours / np.maximum(drawn.alpha, 1e-3)[..., None]), weights]
+        self._depth = rasterise(_projected(vertices, camera), faces, camera.width, camera.height, True).depth
+        fringe = np.ones((2 * round(_FRINGE * max(camera.width, camera.height)) + 1,) * 2, np.uint8)
+        self._clear_to = cv2.erode(self._depth, fringe)  # soft splats would print an outline on what is behind it
+
+    def shows(self, places: Floats) -> tuple[Ints, Floats]:
+        """Which of the places lie in its frame, and their weighted colours and weights."""
+        projected = _projected(places, self.camera).astype(np.float32)
+        (u, v), depth = _pixels(projected).T, projected[:, 2]
+        inside = np.flatnonzero((depth > 0) & (u > 0) & (u < self.camera.width) & (v > 0) & (v < self.camera.height))
+        u, v, depth = u[inside], v[inside], depth[inside]
+        found = np.stack(
+            [map_coordinates(each, (v - 0.5, u - 0.5), order=1, mode="nearest") for each in self._planes], 1
+        )
+        pixel = v.astype(int), u.astype(int)
+        hidden = (depth / self._depth[pixel] - 1).clip(0) / _THICKNESS
+        doubt = (depth / self._clear_to[pixel] - 1).clip(0) / _STEP
+        trust = (np.exp(-(hidden**2)) + _HIDDEN**2) * (np.exp(-(doubt**2)) + _HIDDEN)
+        weights = found[:, 3].astype(float) ** 2 * depth**-4.0 * trust
+        return inside, np.c_[found[:, :3], np.ones(len(inside))] * weights[:, None]
+
+
+def _tile(vertices: Floats, faces: Ints, camera: Camera, witnesses: list[_Witness]) -> Bytes:
+    """Laid evenly over each face, as an engine will. The renders are blended, since they differ and seams would show."""
     projected = _projected(vertices, camera)
     raster = rasterise(np.c_[_pixels(projected), projected[:, 2]], faces, camera.width, camera.height)
-    own = np.dstack(np.indices((camera.height, camera.width), np.float32)[::-1])
-    places = np.where(raster.covered[..., None], _pixels(raster.blend(faces, projected)) - 0.5, own)
-    colours = cv2.remap(colours, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-    return (255 * colours.clip(0, 1) + 0.5).astype(np.uint8)
+    places = raster.blend(faces, vertices)[raster.covered]
+    sums = np.zeros((len(places), 4))
+    for inside, shown in side_by_side(lambda witness: witness.shows(places), witnesses):
+        sums[inside] += shown
+    colours = np.zeros((camera.height, camera.width, 3), np.float32)
+    colours[raster.covered] = sums[:, :3] / np.maximum(sums[:, 3:], 1e-300)
+    return (255 * spread(colours, raster.covered).clip(0, 1) + 0.5).astype(np.uint8)

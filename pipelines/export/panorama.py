@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from ...contract.arrays import Bytes, Floats
 from ...contract.splats import Splats
@@ -13,6 +14,7 @@ from .viewpoints import looking
 
 _DEGREES = 100  # of each side of a cube; they overlap, since each sorts the splats in its own way
 _FILL_WIDTH = 256
+_FADE = 0.03  # of a turn
 
 
 def panorama(splats: Splats, place: Floats, width: int, advance: Callable[[float], None]) -> Bytes:
@@ -27,7 +29,7 @@ def panorama(splats: Splats, place: Floats, width: int, advance: Callable[[float
         turn = camera.world_to_camera[:3, :3].round()
         x, y, z = (np.broadcast_to(np.float32(row.sum()) * rays[abs(row).argmax()], sums.shape[:2]) for row in turn)
         zoom = np.float32(camera.fx) / np.maximum(z, np.float32(0.01))
-        places = [each * zoom + np.float32(camera.cx - 0.5) for each in (x, y)]
+        places = [np.where(z > 0, each * zoom + np.float32(camera.cx - 0.5), np.float32(-9)) for each in (x, y)]
         drawn = render(splats, camera)
         fading = np.minimum(np.arange(camera.width), np.arange(camera.width)[::-1]) / np.float32(0.1 * camera.width)
         weights = np.outer(*[fading.clip(0, 1).astype(np.float32)] * 2)
@@ -42,8 +44,16 @@ def panorama(splats: Splats, place: Floats, width: int, advance: Callable[[float
 
 
 def _backdrop(colours: Floats, alpha: Floats) -> Floats:
-    """Spread over three turns, so that it has no seam behind the viewer."""
+    """Far from any splat each height has its mean colour, so that sky stays above and ground below."""
     size = _FILL_WIDTH, _FILL_WIDTH // 2
     small, cover = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in (colours, alpha))
-    filled = spread(np.tile(small / np.maximum(cover, 1e-3)[..., None], (1, 3, 1)), np.tile(cover > 0.3, 3))
+    totals = cover.sum(1)
+    rows = np.flatnonzero(totals >= 0.3 * totals.max())
+    means = small.sum(1)[rows] / np.maximum(totals[rows, None], 1e-3)
+    bands = np.stack([np.interp(np.arange(len(cover)), rows, channel) for channel in means.T], 1, dtype=np.float32)
+    bands = gaussian_filter1d(bands, _FADE * _FILL_WIDTH, axis=0, mode="nearest")[:, None]
+    known = np.tile(cover > 0.3, 3)  # three turns, so that there is no seam behind the viewer
+    near = spread(np.tile(small / np.maximum(cover, 1e-3)[..., None], (1, 3, 1)), known)
+    gaps = cv2.distanceTransform((~known).astype(np.uint8), cv2.DIST_L2, 5) / (_FADE * _FILL_WIDTH)
+    filled = bands + (near - bands) * np.exp(-gaps)[..., None]
     return cv2.resize(filled[:, _FILL_WIDTH : 2 * _FILL_WIDTH], colours.shape[1::-1])

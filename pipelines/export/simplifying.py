@@ -202,7 +202,8 @@ def _collapse(mesh: _Mesh, order: Ints, targets: Ints, wanted: int) -> int:
             for each in range(3):
                 locked[mesh.corners[mesh.faces[face, each]]] = True
                 taken += mesh.corners[mesh.faces[face, each]] == mesh.corners[target]
-            if becomes[vertex := mesh.faces[face, own]] < 0:
+            vertex = mesh.faces[face, own]
+            if becomes[vertex] < 0:
                 becomes[vertex] = _move(mesh, vertex, target, corners)
     for face in range(len(mesh.faces)):
         for own in range(3):
@@ -216,7 +217,8 @@ def _collapse(mesh: _Mesh, order: Ints, targets: Ints, wanted: int) -> int:
 @inlined
 def _move(mesh: _Mesh, vertex: int, target: int, corners: Ints) -> int:
     """Merges a vertex into its partner. One that has none stays itself, in the target's place."""
-    if (partner := _partner(mesh, vertex, mesh.corners[target])) < 0:
+    partner = _partner(mesh, vertex, mesh.corners[target])
+    if partner < 0:
         corners[vertex], mesh.places[vertex] = mesh.corners[target], mesh.places[target]
         for i in range(mesh.shared):
             mesh.values[vertex, i] = mesh.values[target, i]

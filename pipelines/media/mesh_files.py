@@ -16,6 +16,7 @@ from trimesh.visual import TextureVisuals
 from ...contract.colour import to_linear
 from ...contract.errors import InputError
 from .gltf import read_gltf
+from .linked_files import neighbour
 from .meshes import BASE_COLOUR, Material, Mesh, Part, check_triangle_count, face_normals
 
 MOST_BYTES = 512 << 20
@@ -71,12 +72,10 @@ class _Neighbouring(FilePathResolver):
         self._path, self._warn = path, warn
 
     def get(self, name: str) -> bytes:
-        named = PureWindowsPath(name.strip().strip('"'))
-        last_word = PureWindowsPath(name.split()[-1])  # after options such as `-s 1 1 1`
-        for place in (named.as_posix(), named.name, last_word.as_posix(), last_word.name):
-            if (self._path.parent / place).is_file():
-                return (self._path.parent / place).read_bytes()
-        self._warn(f"{self._path.name} lacks some of its colours, since {named.name} is not beside it.")
+        if found := neighbour(self._path.parent, name):
+            return found.read_bytes()
+        named = PureWindowsPath(name.strip().strip('"')).name
+        self._warn(f"{self._path.name} lacks some of its colours, since {named} is not beside it.")
         raise FileNotFoundError(name)
 
 

@@ -20,7 +20,9 @@ def write_video(
 ) -> None:
     """RGB frames, as H.264 with the rate factor `loss`. `written` hears the count after each."""
     with path.open("wb") as file, av.open(file, "w", "mp4") as container:
-        stream = container.add_stream("libx264", rate, {"crf": str(loss), "preset": "veryfast"})
+        # Without the last setting, x264's AVX-512 code gives other bytes on each run.
+        settings = {"crf": str(loss), "preset": "veryfast", "x264-params": "cpu-independent=1"}
+        stream = container.add_stream("libx264", rate, settings)
         for index, frame in enumerate(frames):
             if index == 0:
                 coder = stream.codec_context
