@@ -82,11 +82,11 @@ def _add_node(command: argparse.ArgumentParser) -> None:
     )
     role.add_argument("--port", type=int, default=6379, metavar="N", help="the head's (default: 6379)")
     command.add_argument(
-        "--host", default="127.0.0.1", help="this machine's address (default: 127.0.0.1, for it alone)"
+        "--host", default="", help="this machine's address (default: its way to the head; for a head, 127.0.0.1 alone)"
     )
     work = command.add_mutually_exclusive_group()
     work.add_argument("--gpus", type=int, choices=range(65), metavar="N", help="graphics cards to use (default: all)")
-    work.add_argument("--idle", action="store_true", help="only send jobs from here, and take none")
+    work.add_argument("--idle", action="store_true", help="take no jobs here")
     command.set_defaults(command=_node)
 
 

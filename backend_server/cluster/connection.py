@@ -20,7 +20,7 @@ from ...contract.results import Report
 from ...contract.version import VERSION
 from ..terminal import print_warnings
 from .actors import Answer, take_turn
-from .nodes import answering, has_node_here, joining, running_node
+from .nodes import joining, route_to, running_node, sending_node
 from .parcels import Parcel, deliver
 from .pieces import Delivery, Order
 
@@ -32,45 +32,51 @@ _NEEDING_A_CARD = {"engine": "director", "fill": "diffusion", "shapes": "hunyuan
 
 class Cluster:
     def __init__(self) -> None:
-        self._cards = [
-            node["Resources"].get("GPU", 0) for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")
-        ]
-        if not self._cards:
+        if not (cards := _cards()):
             raise InputError("Every node of the cluster is idle.", "Start one without --idle.")
-        self.room = 4 + 2 * int(sum(max(each, 1) for each in self._cards))  # jobs on their way at once
+        self.room = 4 + 2 * sum(max(each, 1) for each in cards)  # jobs on their way at once
         self._task: Any = ray.remote(max_calls=0, max_retries=_RETRIES, retry_exceptions=[RayActorError])(take_turn)
         self._cancelled = False
 
     def run(self, request: Request) -> tuple[Report, str]:
         """With the machines' names."""
         check_output(request)
-        parcel, deliveries, answers = ray.put(Parcel.of(request)), [], []
-        while isinstance(outcome := (answer := self._ask(request, [("job", parcel, *deliveries)])[0]).value, Order):
-            started, brief = time.perf_counter(), ray.put(outcome.brief)
-            pieces = self._ask(request, [("piece", parcel, brief, item) for item in outcome.items])
+        parcel, deliveries, helpers = ray.put(Parcel.of(request)), [], []
+        while isinstance((answer := self._ask(request, [("job", parcel, *deliveries)])[0]).value, Order):
+            started, pieces = time.perf_counter(), self.spread(request, parcel, answer.value)
             deliveries.append(ray.put(Delivery([each.value for each in pieces], time.perf_counter() - started)))
-            answers += [each.machine for each in pieces]
-        deliver(request, outcome)
+            helpers += [each.machine for each in pieces]
+        deliver(request, answer.value)
         report = Report.read(Path(request.output))
         print_warnings(f"{request.output}: {each}" for each in report.warnings)
-        print(f"Made {request.output} on {answer.machine}.\n", end="", flush=True)  # one write, among several threads
-        return report, ", ".join(dict.fromkeys([answer.machine, *answers]))
+        _say(f"Made {request.output} on {answer.machine}.")
+        return report, ", ".join(dict.fromkeys([answer.machine, *helpers]))
+
+    def spread(self, request: Request, parcel: Any, order: Order) -> list[Answer]:
+        _say(f"Filming {len(order.items)} of the videos for {request.output}.")
+        brief = ray.put(order.brief)
+        return self._ask(request, [("piece", parcel, brief, item) for item in order.items])
 
     def cancel(self) -> None:
         self._cancelled = True
 
     def _ask(self, request: Request, calls: list[tuple[Any, ...]]) -> list[Answer]:
         """Every job takes a card where every node has one. Elsewhere only those that cannot do without."""
-        needy = any(getattr(request, name, None) == value for name, value in _NEEDING_A_CARD.items())
-        task = self._task.options(**{"num_gpus": 1} if (any if needy else all)(self._cards) else _ONE_A_NODE)
+        needy, cards = any(getattr(request, name, None) == value for name, value in _NEEDING_A_CARD.items()), _cards()
+        on_card = any(cards) and (needy or all(cards))
+        task = self._task.options(**{"num_gpus": 1} if on_card else _ONE_A_NODE)
         asked = [task.remote(VERSION, *call) for call in calls]
-        waiting, answers = asked, {}
+        waiting, answers, was_stranded = asked, {}, False
         try:
             while waiting:
                 if self._cancelled:
                     raise Cancelled
-                ready, waiting = ray.wait(waiting, timeout=0.25)
+                ready, waiting = ray.wait(waiting, timeout=1)
                 answers |= {each: _checked(each) for each in ready}
+                stranded = not ready and not any(each >= on_card for each in _cards())
+                if stranded and not was_stranded:
+                    _say(f"No node is left for {request.output}. It waits for one to join; Ctrl-C gives up.")
+                was_stranded = stranded
         finally:
             for each in waiting:
                 ray.cancel(each)
@@ -84,13 +90,22 @@ def connected(address: str) -> Iterator[Cluster]:
         if address == LOCAL:
             os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
             address = stack.enter_context(running_node()).gcs_address
-        address = answering(address)
-        if not has_node_here():
-            raise InputError("Ray sends jobs only from a node.", f"Here, run `splatween node --join {address} --idle`.")
-        with joining(address):
-            ray.init(address, namespace="splatween", logging_level=logging.ERROR, log_to_driver=False)
+        head = route_to(address).head
+        folder = stack.enter_context(sending_node(head))
+        with joining(head):
+            ray.init(head, namespace="splatween", logging_level=logging.ERROR, log_to_driver=False, _temp_dir=folder)
         stack.callback(ray.shutdown)
         yield Cluster()
+
+
+def _cards() -> list[int]:
+    """Of each node that takes jobs."""
+    offers = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    return [int(each.get("GPU", 0)) for each in offers if each.get("CPU")]
+
+
+def _say(line: str) -> None:
+    print(f"{line}\n", end="", flush=True)  # one write, among several threads
 
 
 def _checked(reference: Any) -> Answer:

@@ -5,23 +5,33 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
+from ray._common.utils import get_default_ray_temp_dir
 from ray._private import services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
 from ray._private.parameter import RayParams
+from ray._raylet import GcsClient
 from ray.exceptions import AuthenticationError
 
 from ...contract.errors import InputError, SplatweenError
 
 LOOPBACK, PORT = "127.0.0.1", 6379
-_ANSWER_SECONDS = 5
+_ANSWER_SECONDS, _JOINING_SECONDS = 5, 60
+_SENDER = "send"
 
 
 class _QuietNode(Node):
     def start_api_server(self, **_: Any) -> None:  # type: ignore[override]
         """Even with the dashboard and the usage reports off, this process asks three clouds' metadata services."""
+
+
+class Route(NamedTuple):
+    head: str  # IP:PORT
+    own: str  # this machine's IP, on the way there
 
 
 def serve_node(head: str, host: str, port: int, cards: int | None, idle: bool) -> None:
@@ -39,17 +49,15 @@ def serve_node(head: str, host: str, port: int, cards: int | None, idle: bool) -
 
 @contextmanager
 def running_node(
-    head: str = "", host: str = LOOPBACK, port: int = 0, cards: int | None = None, idle: bool = False
+    head: str = "", host: str = "", port: int = 0, cards: int | None = None, idle: bool = False, folder: str = ""
 ) -> Iterator[Node]:
-    host, head = _own_address(host, 0 if head else port), head and answering(head)
-    if (
-        head
-        and ipaddress.ip_address(host).is_loopback
-        and not ipaddress.ip_address(head.rpartition(":")[0]).is_loopback
-    ):
-        raise InputError(f"The machines at {head} could not reach this one.", "Add --host with this machine's address.")
+    head, own = route_to(head) if head else ("", LOOPBACK)
+    host = _own_address(host or own, 0 if head else port)
+    if ipaddress.ip_address(host).is_loopback and not ipaddress.ip_address(own).is_loopback:
+        raise InputError(f"The machines at {head} could not reach {host}.", "Leave --host out.")
     settings = RayParams(
         node_ip_address=host,
+        temp_dir=folder or get_default_ray_temp_dir(),  # or Ray would use the head's path on every system
         gcs_address=head or None,
         gcs_server_port=None if head else port,
         num_cpus=0 if idle else None,
@@ -67,8 +75,8 @@ def running_node(
         node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
-def answering(address: str) -> str:
-    """As IP:PORT. Ray itself would try a wrong address for minutes."""
+def route_to(address: str) -> Route:
+    """Ray itself would try a wrong address for minutes."""
     host, _, port = address.partition(":")
     if not host or not (port := port or str(PORT)).isdecimal() or not 0 < int(port) < 65536:
         raise InputError(
@@ -76,7 +84,7 @@ def answering(address: str) -> str:
         )
     try:
         with socket.create_connection((socket.gethostbyname(host), int(port)), _ANSWER_SECONDS) as line:
-            return f"{line.getpeername()[0]}:{port}"
+            return Route(f"{line.getpeername()[0]}:{port}", line.getsockname()[0])
     except (OSError, UnicodeError) as error:
         raise InputError(
             f"No cluster answers at {address}.", "Check the address, or start one with `splatween node`."
@@ -96,8 +104,23 @@ def joining(address: str) -> Iterator[None]:
         raise SplatweenError(f"Ray could not start or join the cluster ({cause}).", remedy) from error
 
 
-def has_node_here() -> bool:
-    return bool(services.find_node_ids())
+@contextmanager
+def sending_node(head: str) -> Iterator[str]:
+    """Ray sends work only from a node. Gives the folder of one on this machine, which is started if need be."""
+    with joining(head):
+        ensure_token_if_auth_enabled(create_token_if_missing=False)
+        nodes = GcsClient(address=head).get_all_node_info(timeout=_JOINING_SECONDS)
+    here = services.find_node_ids()
+    folders = [node.temp_dir for each, node in nodes.items() if each.hex() in here and node.state == node.ALIVE]
+    if lasting := [each for each in folders if not Path(each).name.startswith(_SENDER)]:  # a sender's may end first
+        yield lasting[0]
+        return
+    (scratch := Path(get_default_ray_temp_dir())).mkdir(exist_ok=True)
+    with (
+        TemporaryDirectory(prefix=_SENDER, dir=scratch, ignore_cleanup_errors=True) as folder,
+        running_node(head, idle=True, folder=folder),
+    ):
+        yield folder
 
 
 def _own_address(host: str, port: int) -> str:

@@ -1,4 +1,3 @@
-import ipaddress
 import json
 import socket
 from pathlib import Path
@@ -10,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from splatween.backend_server.cli import main
+from splatween.backend_server.cluster.parcels import Parcel
 from splatween.contract.errors import InputError
 from splatween.contract.morph_request import MorphRequest
 from splatween.contract.results import Report
@@ -19,10 +19,6 @@ from splatween.presets.camera_moves import CameraMove, find_move, save_move
 from tests.backend_server.two_nodes import Cluster
 from tests.backend_server.waiting import eventually
 from tests.stage_set import save_stage
-
-pytest.importorskip("ray")
-
-from splatween.backend_server.cluster.parcels import Parcel
 
 
 @pytest.fixture(autouse=True)
@@ -39,29 +35,36 @@ def save_job(name, **changes):
     return f"{name}.json"
 
 
-def test_two_nodes_give_a_local_runs_results_though_one_ends_mid_job(tmp_path):
+def is_running(sender):
+    assert sender.poll() is None, sender.communicate()[0]
+    return True
+
+
+def test_two_nodes_give_a_local_runs_results_though_one_ends_mid_job(tmp_path, capsys):
     save_stage(tmp_path)
     save_move(CameraMove("my nudge", right=0.05))
     Path("cut.png").write_bytes(Path("stage.png").read_bytes()[:900])
     jobs = save_job("a"), save_job("b", amount=2), save_job("bad", inputs=["cut.png"])
     with Cluster(tmp_path) as cluster:
-        other, sender = cluster.join(), cluster.send(*jobs)
-        eventually(lambda: all(node.is_working for node in cluster.nodes))
-        lines = [each for node in cluster.nodes for process in node.processes for each in process.net_connections()]
+        (head,), other, barriers = tuple(cluster.nodes), cluster.join(), cluster.send_barriers()
+        eventually(lambda: is_running(barriers) and all((node.folder / "held").exists() for node in cluster.nodes))
+        hosts = head.hosts | other.hosts
+        (other.folder / "released").touch()
+        eventually(lambda: not other.is_working)
+        sender = cluster.send(*jobs)  # the head is still held, so the other takes the first
+        eventually(lambda: is_running(sender) and other.is_working)
         other.end()
-        printed = sender.communicate()[0]
-        again = cluster.send(*jobs[:2]).communicate()[0]
-    hosts = {
-        ipaddress.ip_address(end.ip.removeprefix("::ffff:"))
-        for each in lines
-        for end in (each.laddr, each.raddr)
-        if end
-    }
+        (head.folder / "released").touch()
+        printed, rounds = sender.communicate()[0], barriers.communicate()[0]
+        hosts |= head.hosts
     assert hosts and all(host.is_loopback for host in hosts)
+    first, second = (dict(each) for each in json.loads(rounds.splitlines()[-1]))
+    assert list(first) == list(second) == [10, 20]
+    assert len(set(second.values())) == 1 and set(second.values()) < set(first.values()), "the head's actor stays warm"
     summary = [line.split(None, 2) for line in printed.splitlines()[-3:]]
     assert (sender.returncode, [row[1] for row in summary]) == (2, ["done", "done", "failed"]), printed
     assert summary[2][2].startswith(str(tmp_path / "cut.png"))
-    assert again.count("skipped") == 2
+    assert main(["run", *jobs[:2]]) == 0 and capsys.readouterr().out.count("skipped") == 2
     for name in "ab":
         sent = {path.name: path.read_bytes() for path in Path(name).iterdir() if path.name != "report.json"}
         report = Report.read(Path(name))

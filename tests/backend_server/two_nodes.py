@@ -1,6 +1,7 @@
 """A real Ray cluster on this machine's loopback. Each node has a home and a scratch folder of its own."""
 
 import contextlib
+import ipaddress
 import os
 import secrets
 import subprocess
@@ -15,7 +16,7 @@ COMMAND = [sys.executable, "-m", "splatween.backend_server"]
 
 class Node:
     def __init__(self, folder, environment, *options):
-        self.home, self.scratch = folder / "home", folder / "scratch"
+        self.folder, self.home, self.scratch = folder, folder / "home", folder / "scratch"
         self.scratch.mkdir(parents=True)
         own = environment | {"SPLATWEEN_HOME": str(self.home), "TMPDIR": str(self.scratch)}
         self.process = psutil.Popen([*COMMAND, "node", *options], env=own, stdout=subprocess.PIPE, text=True)
@@ -30,6 +31,16 @@ class Node:
     def is_working(self):
         return any(self.scratch.glob("splatween-*"))
 
+    @property
+    def hosts(self):
+        """The addresses at both ends of all its sockets."""
+        lines = []
+        for process in self.processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                lines += process.net_connections()
+        ends = (end.ip for each in lines for end in (each.laddr, each.raddr) if end)
+        return {ipaddress.ip_address(each.removeprefix("::ffff:")) for each in ends}
+
     def end(self):
         """As when its power fails."""
         for process in self.processes:
@@ -42,20 +53,28 @@ class Cluster(contextlib.ExitStack):
     def __init__(self, folder, *options):
         """The options are the head's."""
         super().__init__()
-        sockets = self.enter_context(
-            tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True)
-        )  # a short path
+        short_path = self.enter_context(tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True))
         self._folder, self.nodes = Path(folder), []
-        self._settings = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": sockets}
+        self._settings = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": short_path}
+        self._settings |= {"PYTHONPATH": str(Path(__file__).parents[2])}
+        # A dead node refuses its checks at once, and is soon given up. A slow one still has 10 s for each.
+        self._settings |= {"RAY_health_check_initial_delay_ms": "0", "RAY_health_check_period_ms": "300"}
         self.address = self._start("--port", "0", *options).address
 
     def join(self, *options):
         return self._start("--join", self.address, *options)
 
-    def send(self, *words, **settings):
+    def send(self, *words):
         """Starts `splatween run`."""
-        command = [*COMMAND, "run", *map(str, words), "--ray", self.address]
-        environment = os.environ | self._settings | settings
+        return self._sender([*COMMAND, "run", *map(str, words), "--ray", self.address])
+
+    def send_barriers(self):
+        return self._sender(
+            [sys.executable, "-c", f"from tests.backend_server.barrier import main; main({self.address!r})"]
+        )
+
+    def _sender(self, command):
+        environment = os.environ | self._settings
         sender = psutil.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         self.callback(lambda: sender.poll() is None and sender.kill())
         return sender

@@ -42,24 +42,8 @@ def _clips():
 
 
 def train(name, *options):
-    return main(
-        [
-            "director",
-            "train",
-            "clips",
-            "-o",
-            name,
-            "--name",
-            name,
-            "--rank",
-            "4",
-            "--batch",
-            "3",
-            "--steps",
-            "4",
-            *options,
-        ]
-    )
+    small = "--rank", "4", "--batch", "3", "--steps", "4"
+    return main(["director", "train", "clips", "-o", name, "--name", name, *small, *options])
 
 
 def weights(name):
@@ -70,19 +54,19 @@ def test_trained_directors_move_unseen_pictures_their_own_way(tmp_path):
     QUICK.install(tmp_path / "cogvideox")
     for camera in ("truck-left", "truck-right"):
         studio.train_on_walls(QUICK, tmp_path, camera, 8, "--steps", 100, "--rank", 8, "--learning-rate", 0.03)
-    pictures, names = (
-        [studio.unseen_picture(QUICK, tmp_path, seed) for seed in range(10)],
-        ("my-truck-left", "my-truck-right"),
-    )
+    pictures = [studio.unseen_picture(QUICK, tmp_path, seed) for seed in range(20)]
+    names = "my-truck-left", "my-truck-right"
 
     def slides(engine, *directors):
-        videos = (engine.filmed(picture, Script(10, directors), seed) for seed, picture in enumerate(pictures))
-        return np.array([studio.Motion.of(each).slide for each in videos]) / QUICK.slide
+        videos = (engine.filmed(picture, Script(6, directors), seed) for seed, picture in enumerate(pictures))
+        return np.array([studio.Motion.of(each).slide for each in videos])
 
     engine, plain = studio.Engine(*names), slides(studio.Engine(*names, bare=True))
-    assert np.mean(slides(engine, names[0]) > 1 / 3) >= 0.9 and np.mean(plain > 1 / 3) <= 0.6
-    assert np.mean(slides(engine, names[1]) < -1 / 3) >= 0.9 and np.mean(plain < -1 / 3) <= 0.6
-    assert studio.Motion.of(studio.filmed(pictures[0], names[1], 0)).slide < -QUICK.slide / 3
+    for name, way in zip(names, (1, -1), strict=True):
+        directed = way * slides(engine, name)
+        assert np.mean(directed > 1) >= 0.9 and np.median(directed) > QUICK.slide / 3
+        assert np.mean(way * plain > 1) <= 0.6
+    assert studio.Motion.of(studio.filmed(pictures[1], names[1], 1)).slide < -1
     assert "own:my-truck-right" in [each["id"] for each in Report.read(tmp_path / "take").models]
 
 

@@ -86,21 +86,8 @@ def unseen_picture(toy, work, seed):
 
 def filmed(picture, camera, seed, *options):
     """By `splatween scene`, and read back from its video."""
-    output = picture.with_name("take")
-    splatween(
-        "scene",
-        picture,
-        "--engine",
-        "director",
-        "--video-only",
-        "--camera",
-        camera,
-        "--seed",
-        seed,
-        "-o",
-        output,
-        *options,
-    )
+    output, route = picture.with_name("take"), ("--engine", "director", "--video-only")
+    splatween("scene", picture, *route, "--camera", camera, "--seed", seed, "-o", output, *options)
     return np.array([frame.pixels for frame in Video(output / "video.mp4").frames(1000, range(1000))])
 
 

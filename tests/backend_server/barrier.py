@@ -1,0 +1,30 @@
+"""Sends two pieces that each hold their node until a file releases it. Twice; then prints each one's value and process."""
+
+import json
+import os
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+
+from splatween.backend_server.cluster.connection import connected
+from splatween.backend_server.cluster.parcels import Parcel
+from splatween.backend_server.cluster.pieces import Order
+from splatween.contract.scene_request import SceneRequest
+from tests.backend_server.waiting import eventually
+
+
+@dataclass(frozen=True)
+class Barrier:
+    def make(self, brief, item, job, advance):
+        node = Path(os.environ["SPLATWEEN_HOME"]).parent
+        (node / "held").touch()
+        eventually((node / "released").exists, 600)
+        return brief * item, os.getpid()
+
+
+def main(address):
+    request = SceneRequest(inputs=["stage.png"], output="pieces").anchored(Path.cwd())
+    order = Order(pickle.dumps((Barrier(), 10)), [pickle.dumps(item) for item in (1, 2)])
+    with connected(address) as cluster:
+        rounds = [cluster.spread(request, Parcel.of(request), order) for _ in range(2)]
+    print(json.dumps([[pickle.loads(answer.value) for answer in each] for each in rounds]))
