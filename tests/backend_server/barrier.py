@@ -1,4 +1,4 @@
-"""Sends two pieces that each hold their node until a file releases it. Twice; then prints each one's value and process."""
+"""Sends two pieces that hold their nodes until a file releases them, twice. Prints their values and processes."""
 
 import json
 import os
