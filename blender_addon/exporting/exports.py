@@ -28,9 +28,8 @@ def start_export(chosen: Sequence[Any], request: ExportRequest, animated: bool, 
         bpy.ops.object.mode_set(mode="OBJECT")
     if not all(each.visible_get() for each in chosen):
         raise InputError(f"{chosen[0].name} is hidden.", "Show it: an export holds what you see.")
-    scratch = TemporaryDirectory(
-        dir=bpy.app.tempdir, ignore_cleanup_errors=True
-    )  # goes with its task, whatever its end
+    # It goes with its task, whatever the task's end.
+    scratch = TemporaryDirectory(dir=bpy.app.tempdir, ignore_cleanup_errors=True)
     folder, models = Path(scratch.name), _models_of(chosen)
     request = replace(request, inputs=(str(folder),))
     rate = {"rate": scene.render.fps / scene.render.fps_base}
@@ -42,7 +41,7 @@ def start_export(chosen: Sequence[Any], request: ExportRequest, animated: bool, 
                 then()
             task.changes.append(f"Exported to {output}")
 
-        return session.submit(request, title=f"Export {request.stem}", finish=finish)
+        return session.submit(request, title=f"Export {request.stem}", finish=finish, anywhere=True)
 
     output = request.output
     if chosen[0].type != "MESH":

@@ -122,7 +122,7 @@ class _Witness:
 
 
 def _tile(vertices: Floats, faces: Ints, camera: Camera, witnesses: list[_Witness]) -> Bytes:
-    """Laid evenly over each face, as an engine will. The renders are blended, since they differ and seams would show."""
+    """Laid evenly over each face, as an engine will. The renders are blended, or their seams would show."""
     projected = _projected(vertices, camera)
     raster = rasterise(np.c_[_pixels(projected), projected[:, 2]], faces, camera.width, camera.height)
     places = raster.blend(faces, vertices)[raster.covered]

@@ -38,7 +38,13 @@ class SceneExport:
     def write(self, folder: Path) -> list[str]:
         job, target, stage = self._job, self._target, self._announcement()
         later = ["Panorama"] * ("panorama" in self._extras) + ["Surfaces", "Collider", "Mesh"] * self._has_meshes
-        job.expect({"Thinning": 8 * self._over_budget, stage: 1, **dict.fromkeys(later, 3)})
+        job.expect(
+            {
+                **({"Weighing the splats": 2, "Thinning": 6} if self._over_budget else {}),
+                stage: 1,
+                **dict.fromkeys(later, 3),
+            }
+        )
         at, means = self._thinned() if self._over_budget else self._frames.at, []
         with job.stage(stage):
             for index, name in enumerate(job.steps(self._files)):
@@ -73,8 +79,7 @@ class SceneExport:
     def _thinned(self) -> Callable[[int], Columns]:
         from .thinning import thinned_frames
 
-        with self._job.stage("Thinning"):
-            return thinned_frames(self._frames, self._request, self._job.advance)
+        return thinned_frames(self._frames, self._request, self._job)
 
     def _outdated(self) -> list[str]:
         """The last frames of a longer export of this name, which would play on after these."""

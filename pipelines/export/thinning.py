@@ -1,6 +1,6 @@
 """Thins a scene to a budget: keeps the splats that show most, and trains them to stand in for the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +10,12 @@ from ...contract.cameras import Camera
 from ...contract.columns import Columns
 from ...contract.export_request import ExportRequest
 from ...contract.splats import Splats
+from ..job import Job
 from ..splats.back_end import CpuBackEnd
+from ..splats.choice import trainer_for
 from ..splats.render import render
 from ..splats.table import LOGIT, rows_of, table_of
-from ..splats.training import Schedule, train
+from ..splats.training import Schedule
 from ..splats.views import View
 from .sources import Frames
 from .viewpoints import typical_distance, viewpoints, widened
@@ -30,32 +32,27 @@ _WIDER = 1.25
 _MOVING_SHARE = 0.75  # of the budget, at the most, while still splats want the rest
 
 
-def thinned(
-    splats: Splats, budget: int, cameras: list[Camera], steps: int, seed: int, advance: Callable[[float], None]
-) -> Splats:
+def thinned(splats: Splats, budget: int, cameras: list[Camera], steps: int, seed: int, job: Job) -> Splats:
     random = np.random.default_rng(seed)
     steps = round(steps * np.clip(_FULL_STEPS_UP_TO / budget, 1 / 3, 1))
     eyes = _eyes(splats, cameras, min(_VIEWS, steps // 4), random)
     views = []
-    for index, eye in enumerate(eyes):
-        advance(0.1 * index / len(eyes))
-        behind = tuple(random.random(3).tolist())  # so that what is clear stays clear, and what is solid stays solid
-        colours = (render(splats, eye, behind).colours.clip(0, 1) * 255 + 0.5).astype(np.uint8)
-        views.append(View(eye, colours, share=1 + (len(eyes) // 6) * (index == 0), background=behind))
-    scores = importance(splats, eyes, random, lambda done: advance(0.1 + 0.15 * done))
-    kept = splats[np.sort(np.argsort(-scores, kind="stable")[:budget])]
-    schedule = replace(_GENTLY, steps=steps)
-    return train(kept, views, schedule, seed, lambda done: advance(0.25 + 0.75 * done)).splats
+    with job.stage("Weighing the splats"):
+        for index, eye in enumerate(job.steps(eyes, 0, 0.4)):
+            behind = tuple(random.random(3).tolist())  # so that what is clear stays clear, and what is solid, solid
+            colours = (render(splats, eye, behind).colours.clip(0, 1) * 255 + 0.5).astype(np.uint8)
+            views.append(View(eye, colours, share=1 + (len(eyes) // 6) * (index == 0), background=behind))
+        scores = importance(splats, job.steps(eyes, 0.4, 1), random)
+    with job.stage("Thinning"):
+        kept = splats[np.sort(np.argsort(-scores, kind="stable")[:budget])]
+        return trainer_for("auto", job).train(kept, views, replace(_GENTLY, steps=steps), seed).splats
 
 
-def importance(
-    splats: Splats, eyes: list[Camera], random: np.random.Generator, advance: Callable[[float], None]
-) -> Floats:
+def importance(splats: Splats, eyes: Iterable[Camera], random: np.random.Generator) -> Floats:
     """How much the pictures would change without each splat, weighed with how much of it they show."""
     back_end, (shown, missed) = CpuBackEnd(), np.zeros((2, len(splats)))
     back_end.start(rows_of(table_of(splats))[: len(splats)], np.ones(len(splats)))
-    for index, eye in enumerate(eyes):
-        advance(index / len(eyes))
+    for eye in eyes:
         drawing = back_end.draw(eye)
         # Under random weights for the pixels, a gradient's square is on average the sum of each pixel's own.
         noise = np.zeros_like(drawing.planes)
@@ -80,22 +77,20 @@ def _eyes(splats: Splats, cameras: list[Camera], count: int, random: np.random.G
     return eyes
 
 
-def thinned_frames(
-    frames: Frames, request: ExportRequest, advance: Callable[[float], None]
-) -> Callable[[int], Columns]:
+def thinned_frames(frames: Frames, request: ExportRequest, job: Job) -> Callable[[int], Columns]:
     """What stands still is thinned once, and what moves loses the same splats in every frame: nothing flickers."""
     first = frames.at(0)
     marks = _marks(first.centres, first.base, first.logits)
     stays = np.ones(len(first), bool)
     for index in range(1, frames.count):
-        advance(0)
+        job.advance(0)
         frame = frames.at(index)
         stays &= np.isin(marks, _marks(frame.centres, frame.base, frame.logits))
     still, moving = first[stays], np.count_nonzero(~stays)
     for_moving = min(moving, max(round(_MOVING_SHARE * request.splats), request.splats - len(still)))
     if len(still) > (budget := request.splats - for_moving):
         steps = _STEPS[request.quality]
-        still = Columns.of(thinned(still.splats(), budget, frames.cameras, steps, request.seed, advance))
+        still = Columns.of(thinned(still.splats(), budget, frames.cameras, steps, request.seed, job))
 
     def at(index: int) -> Columns:
         frame = frames.at(index)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
 from ....contract.columns import Columns
 
 Packed = TypeVar("Packed")
@@ -23,3 +25,18 @@ def by_block(work: Callable[[Columns], Packed], splats: Columns) -> Iterator[Pac
             if len(waiting) > 2 * CORES:
                 yield waiting.popleft().result()
         yield from (each.result() for each in waiting)
+
+
+def unpacked_by_block(unpack: Callable[[slice], Columns], count: int) -> Columns:
+    """`unpack` gives the splats of a range."""
+    whole = Columns(*(np.empty((count, each.shape[1]), np.float32) for each in vars(unpack(slice(1))).values()))
+
+    def fill(start: int) -> None:
+        rows = slice(start, start + BLOCK)
+        with np.errstate(all="ignore"):
+            for values, own in zip(vars(whole).values(), vars(unpack(rows)).values(), strict=True):
+                values[rows] = own
+
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(fill, range(0, count, BLOCK)))
+    return whole

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from plyfile import PlyData
@@ -10,7 +11,7 @@ from ....contract.arrays import Bytes, Floats, Ints
 from ....contract.columns import Columns, base_of, logits_of
 from ....contract.ply import column_names, ply_header
 from ...splats.ordering import spatial_order
-from .blocks import by_block
+from .blocks import BLOCK, by_block, unpacked_by_block
 from .packing import as_bytes, from_smallest_three, joined_bits, smallest_three, split_bits
 from .ply import columns, terms_in
 
@@ -90,7 +91,16 @@ def _most(bits: tuple[int, ...]) -> Floats:
 
 
 def unpacked(data: PlyData) -> Columns:
-    chunks, vertices = data["chunk"].data, data["vertex"].data
+    chunks, vertices = np.asarray(data["chunk"].data), np.asarray(data["vertex"].data)
+    harmonics = np.asarray(data["sh"].data) if "sh" in data else vertices
+
+    def unpack(rows: slice) -> Columns:
+        return _unpacked(chunks[(rows.start or 0) // CHUNK :][: BLOCK // CHUNK], vertices[rows], harmonics[rows])
+
+    return unpacked_by_block(unpack, len(vertices))
+
+
+def _unpacked(chunks: Any, vertices: Any, harmonics: Any) -> Columns:
     chunk = np.arange(len(vertices)) // CHUNK
 
     def values(steps: Ints, bits: tuple[int, ...], names: list[str]) -> Floats:
@@ -104,7 +114,6 @@ def unpacked(data: PlyData) -> Columns:
         split_bits(vertices[name], bits)
         for name, bits in zip(_WORDS, (_VECTOR, _ROTATION, _VECTOR, _LOOK), strict=True)
     )
-    harmonics = data["sh"].data if "sh" in data else vertices
     rest = columns(harmonics, column_names(terms_in(harmonics))[2])
     return Columns(
         values(place, _VECTOR, _BOUNDS[0]),

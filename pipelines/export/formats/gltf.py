@@ -72,7 +72,7 @@ def _splats(file: "GltfFile", primitive: dict[str, Any]) -> Splats:
     if packed := settings.get("extensions", {}).get(_AS_SPZ):
         from .spz import decoded
 
-        return decoded(bytes(file.view(packed["bufferView"])))[0].splats()
+        return decoded(bytes(file.view(packed["bufferView"])), as_stored=True).splats()
     for name, known in (("kernel", ("ellipse",)), ("colorSpace", (_DISPLAY, _LINEAR))):
         if settings.get(name, known[0]) not in known:
             raise InputError(f"Its {name} is {settings[name]!r}, another program's own.", "Save it as PLY.")

@@ -1,4 +1,4 @@
-"""Reads PlayCanvas's SOG, versions 1 to 3: WebP pictures and `meta.json`, in a folder or a zip. Its axes are a PLY's."""
+"""Reads PlayCanvas's SOG, versions 1 to 3: WebP pictures and `meta.json`, in a folder or a zip, in a PLY's axes."""
 
 import json
 import zipfile

@@ -11,10 +11,10 @@ import numpy as np
 import zstandard
 
 from ....contract.arrays import Bytes, Floats
-from ....contract.columns import HARMONICS, Columns, logits_of, rest_of
+from ....contract.columns import HARMONICS, Columns, logits_of
 from ....contract.errors import InputError
 from .axes import turned
-from .blocks import CORES, by_block
+from .blocks import CORES, by_block, unpacked_by_block
 from .packing import as_bytes, check_count, from_smallest_three, joined_bits, smallest_three, split_bits
 
 _MAGIC = b"NGSP"
@@ -84,11 +84,11 @@ def _gzipped(data: bytes) -> bytes:
 
 
 def read(path: Path) -> Columns:
-    return turned(*decoded(path.read_bytes()))
+    return decoded(path.read_bytes())
 
 
-def decoded(data: bytes) -> tuple[Columns, str]:
-    """As they are stored, and their axes."""
+def decoded(data: bytes, as_stored: bool = False) -> Columns:
+    """In a result's axes, unless they are wanted as stored."""
     file = io.BytesIO(data) if data.startswith(_MAGIC) else gzip.GzipFile(fileobj=io.BytesIO(data))
     magic, version, count, degree, bits, flags, _ = _HEADER.unpack(file.read(_HEADER.size))
     if magic != _MAGIC or degree > 4 or bits > 24:
@@ -111,7 +111,8 @@ def decoded(data: bytes) -> tuple[Columns, str]:
     if [len(stream) for stream in streams] != [count * width for width in widths]:
         raise ValueError("it is shorter than its header says")
     tables = [np.frombuffer(stream, np.uint8).reshape(count, len(stream) // count) for stream in streams]
-    return _unpacked(bits, *tables), _axes_in(extensions if flags & _EXTENDED else b"")
+    axes = "RDF" if as_stored else _axes_in(extensions if flags & _EXTENDED else b"")
+    return unpacked_by_block(lambda rows: turned(_unpacked(bits, *(each[rows] for each in tables)), axes), count)
 
 
 def _unpacked(
@@ -122,11 +123,11 @@ def _unpacked(
     else:
         words = np.pad(places.reshape(-1, 3, 3), ((0, 0), (0, 0), (1, 0))).view("<i4")[..., 0]
         centres = (words >> 8).astype(np.float32) / 2**bits
-    rest = rest_of(harmonics.reshape(len(harmonics), harmonics.shape[1] // 3, 3))
+    rest = harmonics.take(np.arange(harmonics.shape[1]).reshape(-1, 3).T.ravel(), 1)
     return Columns(
         centres,
         (colours - np.float32(127.5)) / _COLOUR_STEPS,
-        rest / 128 - 1,
+        (rest - np.float32(128)) * np.float32(1 / 128),
         logits_of(alphas / np.float32(255)),
         scales / np.float32(16) - 10,
         np.roll(_rotations(rotations), 1, 1),

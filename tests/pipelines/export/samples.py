@@ -31,7 +31,7 @@ MODEL = {
 
 
 def letter():
-    """An F of slanted needles with a green foot in front, and a ball that is red from the right and blue from the left."""
+    """An F of slanted needles with a green foot in front; and a ball, red from the right and blue from the left."""
     random = np.random.default_rng(0)
     strokes = [((-0.6, 0.8, 0), (-0.6, -0.8, 0)), ((-0.6, -0.8, 0), (0.5, -0.8, 0)), ((-0.6, -0.1, 0), (0.1, -0.1, 0))]
     strokes += [((-0.6, 0.8, 0), (-0.6, 0.8, -0.7)), (BALL - MIDDLE, BALL - MIDDLE)]
