@@ -24,7 +24,7 @@ from .background import background_of
 from .clips import Clips, changes, still_error, window
 from .deforming import Freedom
 from .fitting import fitted, still_budget
-from .layer import fitted_to, layer_through_time, nearness_before
+from .layer import as_spheres, fitted_to, layer_through_time, nearness_before, wall_before
 from .rig import retimed
 from .steadying import camera_turns, steadied, turned_camera
 from .tracking import Sight
@@ -63,32 +63,25 @@ def from_one_camera(clips: Clips, request: SceneRequest, quality: MovingQuality,
         source = scene.cameras[0]
         part, camera = window(masks.max(0), source)
         with job.stage("Following"):
-            behind = render(scene.splats, source)
+            behind, front = render(scene.splats, source), render(as_spheres(scene.splats, source), source).nearness
+            wall = wall_before(front)
             nearness = np.array(
-                [nearness_before(*each, behind.nearness)[part] for each in zip(guesses, masks, strict=True)]
+                [nearness_before(*each, behind.nearness, wall)[part] for each in zip(guesses, masks, strict=True)]
             )
             sights = [
                 Sight(camera, each[part], behind.colours[part], near)
                 for each, near in zip(pictures, nearness, strict=True)
             ]
             growth = layer_through_time(
-                scene.splats, sights, masks[:, *part], behind.nearness[part], reference, quality, request.seed, job
+                scene.splats, sights, masks[:, *part], front[part], reference, quality, request.seed, job
             )
         with job.stage("Training in time"):
             views = [
                 View(replace(camera, frame=frame), each[part], anchored=True) for frame, each in enumerate(pictures)
             ]
             schedule = replace(_SCHEDULE, steps=quality.turns * len(views))
-            splats, motion = fitted(
-                scene.splats,
-                growth,
-                views,
-                schedule,
-                _FREEDOM,
-                clips.rate,
-                request.seed,
-                trainer_for(request.trainer, job),
-            )
+            trainer = trainer_for(request.trainer, job)
+            splats, motion = fitted(scene.splats, growth, views, schedule, _FREEDOM, clips.rate, request.seed, trainer)
     job.figures.pop("source_psnr")  # it is the background's
     seen = [turned_camera(source, *each) for each in zip(turns, clips.numbers, kept, strict=True)]
     motion = retimed(motion, np.interp(range(len(kept)), np.flatnonzero(kept), range(kept.sum())))

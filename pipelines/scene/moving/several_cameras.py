@@ -59,16 +59,8 @@ def from_several_cameras(
                 view for index in used for view in _views(used[index], pictures[index], changing[index], reference)
             ]
             steps = round(quality.steps * min(len(views) / 250, 1) ** 0.5)
-            splats, motion = fitted(
-                still,
-                growth,
-                views,
-                replace(_SCHEDULE, steps=steps),
-                _FREEDOM,
-                clips.rate,
-                request.seed,
-                trainer_for(request.trainer, job),
-            )
+            schedule, trainer = replace(_SCHEDULE, steps=steps), trainer_for(request.trainer, job)
+            splats, motion = fitted(still, growth, views, schedule, _FREEDOM, clips.rate, request.seed, trainer)
     named = list(cameras.values())
     path = [camera for camera in moment.cameras if camera.role == "path"]
     return Scene(splats, [replace(named[0], role="source"), *named, *path], motion=motion)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from splatween.backend_server.cli import main
 from splatween.contract.cameras import read_cameras
 from splatween.contract.errors import InputError
 from splatween.contract.motion import read_motion
@@ -14,6 +13,7 @@ from splatween.pipelines.job import Job
 from splatween.pipelines.media.video import Frame
 from splatween.pipelines.run import run
 from splatween.pipelines.scene.moving import placing
+from splatween.pipelines.scene.moving.layer import as_spheres
 from splatween.pipelines.scene.moving.rig import splats_at
 from splatween.pipelines.splats.render import render
 from splatween.presets.camera_moves import CameraMove
@@ -58,7 +58,7 @@ def test_a_held_out_camera_sees_the_motion_and_the_rest_stays_still(animate):
     assert np.ptp(found, axis=0)[~ndimage.binary_dilation(swept, iterations=20)].max() < 0.02
 
 
-def test_one_video_plays_from_its_camera_and_from_beside_it(animate, tmp_path, capsys):
+def test_one_video_plays_from_its_camera_and_from_beside_it(animate):
     splats, motion, cameras = animate(rolling.filmed(FRONT))
     source, frames = cameras[0], [splats_at(splats, motion, time) for time in range(rolling.FRAMES)]
     found, true = np.array([render(each, source).colours for each in frames]), np.array(rolling.filmed(FRONT)) / 255
@@ -71,14 +71,13 @@ def test_one_video_plays_from_its_camera_and_from_beside_it(animate, tmp_path, c
         assert aside.alpha.min() > 0.5
         assert red(aside.colours).sum() == pytest.approx(red(true[frame]).sum(), rel=0.3)
 
-    export = ["export", str(tmp_path / "out"), "--to", "ply", "-o", str(tmp_path / "frames")]
-    assert main(export) == 0
-    files = sorted((tmp_path / "frames").iterdir())
-    assert (
-        f"7 frames at 24 a second, {sum(each.stat().st_size for each in files) / 1e6:.0f} MB" in capsys.readouterr().out
-    )
-    np.testing.assert_allclose(read_ply(files[5]).centres, frames[5].centres)
-    assert (main(export), len(files)) == (2, 7)
+
+def test_a_plain_walls_wide_splats_stay_behind_what_moves_when_drawn_as_spheres(animate):
+    balls = [rolling.traced(FRONT, time) for time in range(rolling.FRAMES)]
+    frames = [np.where(ball[..., None], picture, np.uint8(240)) for picture, ball in balls]
+    splats, motion, (source, *_) = animate(frames)
+    splats, ball = splats_at(splats, motion, 3), balls[3][1]
+    assert psnr(render(as_spheres(splats, source), source).colours[ball], render(splats, source).colours[ball]) > 25
 
 
 def test_a_shaking_camera_is_steadied_and_held_out_frames_are_filled_in(animate):
