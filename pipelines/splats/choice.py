@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import re
 import subprocess
 import sys
 import time
@@ -25,6 +26,7 @@ Outcome = TypeVar("Outcome")
 _ORDERS = {"auto": ("cuda", "gsplat"), "cuda": ("cuda", "gsplat"), "gsplat": ("gsplat", "cuda"), "cpu": ()}
 _PACKAGES = {"cuda": "numba_cuda_mlir", "gsplat": "gsplat"}
 _PATIENCE = {"cuda": 300, "gsplat": 1800}  # seconds; gsplat builds itself from C++
+_OUT_OF_MEMORY = re.compile("out.of.memory|ALLOC_FAILED", re.IGNORECASE)  # from torch, the driver, cuBLAS or cuDNN
 _faults: dict[str, str] = {}  # a pass is kept on disk; a failure may be mended, so only this process remembers it
 
 
@@ -69,7 +71,9 @@ class Trainer:
 
         try:
             return work(back_end_named(self.name))
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not _OUT_OF_MEMORY.search(str(error)):
+                raise
             return None
         finally:
             gc.collect()
@@ -135,7 +139,7 @@ def _fault_of(name: str, job: Job) -> str:
     key = cache.fingerprint(("self-check", name, _setting(name)))
     if key not in _faults and cache.load(key) is None:
         with job.stage("Checking the graphics card"):
-            fault = outcome_of([sys.executable, "-m", f"{__package__}.self_check", name], _PATIENCE[name], job)
+            fault = outcome_of([sys.executable, "-P", "-m", f"{__package__}.self_check", name], _PATIENCE[name], job)
         _faults[key] = fault
         if not fault:
             cache.store(key, {"passed": True})

@@ -3,9 +3,12 @@
 import re
 from functools import cache
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 from .kernel import POINTER, Kernel
 from .porting import Port
+
+OLDEST = 7, 5  # every card gets this one's PTX, which the tests run; the assembler fits it to the card
 
 # The compiler ignores `fastmath` for cards before Blackwell. These are good to two units in the last place.
 _EXACT = re.compile(r"\b(div|rcp|sqrt|ex2)\.(?:rn|approx)\.f32\b")
@@ -18,8 +21,9 @@ class Compiled(NamedTuple):
     log: str  # the assembler's account of registers and spills
 
 
-def ptx_of(kernel: Kernel, capability: tuple[int, int]) -> str:
-    from numba_cuda_mlir import cuda, types  # pyright: ignore[reportMissingImports]
+def ptx_of(kernel: Kernel, capability: tuple[int, int] = OLDEST) -> str:
+    """The same with any card or none. Left alone, the compiler would build called functions for the one it finds."""
+    from numba_cuda_mlir import cuda, tools, types  # pyright: ignore[reportMissingImports]
 
     def type_of(kind: str, length: int) -> Any:
         number = getattr(types, kind)
@@ -28,7 +32,8 @@ def ptx_of(kernel: Kernel, capability: tuple[int, int]) -> str:
         )
 
     signature = types.void(*(type_of(*each) for each in kernel.parameters))
-    ptx, _ = cuda.compile_ptx(_port()(kernel.function), signature, cc=capability, launch_bounds=kernel.threads)
+    with patch.object(tools, "get_gpu_compute_capability", lambda kind=str: OLDEST if kind is tuple else "sm_75"):
+        ptx, _ = cuda.compile_ptx(_port()(kernel.function), signature, cc=capability, launch_bounds=kernel.threads)
     return _EXACT.sub(r"\1.approx.ftz.f32", _INLINED.sub("", ptx))
 
 

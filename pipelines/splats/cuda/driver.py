@@ -74,7 +74,7 @@ def _machine_code(capability: tuple[int, int]) -> dict[str, Any]:
     if (code := stage_cache.load(key)) is None:
         code = {}
         for kernel in KERNELS:
-            cubin, entry, _ = assembled(ptx_of(kernel, capability), capability)
+            cubin, entry, _ = assembled(ptx_of(kernel), capability)
             code |= {kernel.name: np.frombuffer(cubin, np.uint8), f"{kernel.name} entry": entry}
         stage_cache.store(key, code)
     return code
@@ -83,5 +83,5 @@ def _machine_code(capability: tuple[int, int]) -> dict[str, Any]:
 def _checked(answer: tuple[Any, ...]) -> Any:
     status = answer[0]
     if status:
-        raise (torch.OutOfMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else RuntimeError)(status.name)
+        raise RuntimeError(status.name)
     return answer[-1]

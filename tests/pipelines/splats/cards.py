@@ -14,7 +14,7 @@ from splatween.pipelines.splats.cuda.tiles import HELD
 from splatween.pipelines.splats.density import SLIGHT
 from splatween.pipelines.splats.render import render
 from splatween.pipelines.splats.self_check import errors, fault_of, one_step, trial_scene
-from splatween.pipelines.splats.table import CENTRE, LOG_SCALE, ROTATION
+from splatween.pipelines.splats.table import CENTRE, LOG_SCALE, PLAIN_FIELDS, ROTATION
 from splatween.pipelines.splats.training import Schedule, locate, train
 from splatween.pipelines.splats.views import View
 from tests.pipelines.splats.clouds import camera_at, cloud
@@ -104,6 +104,25 @@ class OnACard:
         found, expected = (train(ROUGH, views, FULL, back_end=each) for each in (CudaBackEnd(card), None))
         assert len(found.splats) == pytest.approx(len(expected.splats), rel=0.03)
         assert psnr(found.splats, unseen) > max(psnr(expected.splats, unseen) - 0.4, psnr(ROUGH, unseen) + 3)
+
+    @pytest.mark.parametrize("alone", [False, True])
+    def test_the_host_poses_the_first_splats_as_on_the_processor(self, card, alone):
+        (rows, view), outcomes = trial_scene(300, 64, 32, 1), []
+        for back_end in (CudaBackEnd(card), CpuBackEnd()):
+            back_end.start(rows, np.ones(len(rows)))
+            rest = back_end.leading_rows(45)
+            back_end.set_leading_rows(rest + np.float32(0.1))
+            drawing, exposure = back_end.draw(view.camera), np.float32([[1] * 3, [0] * 3])
+            by_planes, _ = back_end.compare(drawing, back_end.target(view), np.zeros(3), exposure, 0)
+            gradients = back_end.gradients(drawing, by_planes)
+            pulls, weight = back_end.leading_gradients(gradients, 45)
+            back_end.set_leading_gradients(gradients, np.where(weight[:, None] > 0, -pulls, 0), alone)
+            back_end.set_leading_rows(rest)
+            back_end.descend(drawing, gradients, np.full(rows.shape[1], 0.01, np.float32), 0)
+            outcomes.append(back_end.rows() - rows)
+        found, expected = (each[:, :PLAIN_FIELDS] for each in outcomes)
+        assert found[45:].any() != alone
+        assert np.linalg.norm(found - expected) < 0.02 * np.linalg.norm(expected)
 
     def test_a_view_is_located_as_on_the_processor(self, card):
         (view,) = views_of([0])

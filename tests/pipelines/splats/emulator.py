@@ -149,9 +149,11 @@ class Emulator:
             self._programs[kernel] = run, Arguments(kernel)
 
     def launch(self, kernel, blocks, *arguments):
-        run, packer = self._programs[kernel]
         spans = [(each.data_ptr(), each.nbytes) for each in arguments if torch.is_tensor(each)]
+        self.run(kernel, blocks, self._programs[kernel][1].packed(arguments), spans)
+
+    def run(self, kernel, blocks, packed, spans):
         spans = np.array([*spans, (0, 0)], np.uint64)
         assert blocks > 0
-        fault = run(blocks, kernel.threads, self.backwards, packer.packed(arguments), spans.ctypes.data)
+        fault = self._programs[kernel][0](blocks, kernel.threads, self.backwards, packed, spans.ctypes.data)
         assert not fault, f"{kernel.name}: {fault.decode()}"
