@@ -1,10 +1,12 @@
 """`splatween run`: saved requests, here or on a Ray cluster, with a summary of each outcome."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from glob import glob
 from pathlib import Path
 
 from ..contract.errors import InputError, SplatweenError
@@ -52,7 +54,7 @@ def run_files(files: Sequence[Path], address: str, again: bool) -> int:
 
 
 def _read(files: Sequence[Path]) -> list[_Entry]:
-    entries, owners = [_Entry(file) for file in dict.fromkeys(files)], {}
+    entries, owners = [_Entry(file) for file in dict.fromkeys(each for file in files for each in _matches(file))], {}
     for entry in entries:
         try:
             request = read_job(entry.file)
@@ -67,6 +69,13 @@ def _read(files: Sequence[Path]) -> list[_Entry]:
         except SplatweenError as error:
             entry.fail(error)
     return entries
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """Windows' shells leave a * to the program."""
+    if os.path.lexists(pattern):
+        return [pattern]
+    return sorted(map(Path, glob(str(pattern).replace("[", "[[]")))) or [pattern]  # noqa: PTH207
 
 
 def _attempt(entry: _Entry, earlier: Sequence[_Entry], run: Runner, again: bool) -> None:

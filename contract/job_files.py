@@ -1,18 +1,22 @@
 """Requests as JSON."""
 
 import json
-from dataclasses import fields
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError
 from .export_request import ExportRequest
 from .morph_request import MorphRequest
-from .options import suggestion
+from .options import options_of, suggestion
 from .request import FORMAT_VERSION, Request
 from .scene_request import SceneRequest
+from .typed_text import fault_in, native_path, read_typed, with_paths_escaped
 
 REQUESTS: dict[str, type[Request]] = {kind.job: kind for kind in (SceneRequest, MorphRequest, ExportRequest)}
+_PATHS = {"inputs", "output", *(each.name for kind in REQUESTS.values() for each in options_of(kind) if each.file)}
 
 
 def request_from_data(data: Any) -> Request:
@@ -21,12 +25,12 @@ def request_from_data(data: Any) -> Request:
     values = dict(data)
     if values.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(f"The job has format version {data['format_version']!r}.", "Update Splatween.")
-    job = str(values.pop("job", ""))
-    if job not in REQUESTS:
+    if "job" not in values:
+        _check_keys(values, "A job", REQUESTS.values())
+        raise InputError("The job has no `job`.", suggestion("", REQUESTS))
+    if (job := str(values.pop("job"))) not in REQUESTS:
         raise InputError(f"The job's `job` cannot be {job!r}.", suggestion(job, REQUESTS))
-    known = [each.name for each in fields(REQUESTS[job])]
-    if unknown := [name for name in values if name not in known]:
-        raise InputError(f"A {job} job has no option {unknown[0]!r}.", suggestion(unknown[0], known))
+    _check_keys(values, f"A {job} job", [REQUESTS[job]])
     if missing := [name for name in ("inputs", "output") if name not in values]:
         raise InputError(f"The job has no `{missing[0]}`.")
     return REQUESTS[job](**values)
@@ -35,12 +39,36 @@ def request_from_data(data: Any) -> Request:
 def read_job(path: Path) -> Request:
     """A job file, or a result's report. Relative paths in it start at its folder."""
     try:
-        data = json.loads(path.read_bytes())
-        is_report = isinstance(data, dict) and "request" in data
-        return request_from_data(data["request"] if is_report else data).anchored(path.parent)
+        text = read_typed(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.", "Check the path.") from error
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}.", "In paths, write / or \\\\ for a backslash.") from error
+    try:
+        data = json.loads(with_paths_escaped(text, _PATHS), object_pairs_hook=_each_once)
+        is_report = isinstance(data, dict) and "request" in data
+        return _with_native_paths(request_from_data(data["request"] if is_report else data), path.parent)
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+        cause = f"{getattr(error, 'msg', error)}, in line {line}"
+        raise InputError(f"{path} is not valid JSON: {cause}.", fault_in(text, line)) from error
     except InputError as error:
         raise InputError(f"{path}: {error.message}", error.remedy) from error
+
+
+def _check_keys(values: dict[str, Any], owner: str, kinds: Iterable[type[Request]]) -> None:
+    known = dict.fromkeys(["job", "format_version", *(each.name for kind in kinds for each in fields(kind))])
+    if unknown := [name for name in values if name not in known]:
+        raise InputError(f"{owner} has no option {unknown[0]!r}.", suggestion(unknown[0], known))
+
+
+def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if twice := [name for name, count in Counter(name for name, _ in pairs).items() if count > 1]:
+        raise InputError(f"{twice[0]!r} is given twice.", "Delete one.")
+    return dict(pairs)
+
+
+def _with_native_paths(request: Request, folder: Path) -> Request:
+    paths = {
+        name: native_path(each, folder) for name, each in (request.option_files() | {"output": request.output}).items()
+    }
+    inputs = tuple(native_path(each, folder) for each in request.inputs)
+    return replace(request, inputs=inputs, **paths).anchored(folder)

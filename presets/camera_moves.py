@@ -55,6 +55,7 @@ class CameraMove:
             raise ValueError(f"easing of [{self.name}] must be one of {', '.join(EASINGS)}")
         if not isinstance(self.director, str):
             raise ValueError(f"director of [{self.name}] must be a file's name")
+        object.__setattr__(self, "director", self.director.replace("\\", "/"))
         object.__setattr__(self, "path", checked_path(self.path))
 
     @property

@@ -1,24 +1,25 @@
 """Reads a TOML file of named tables into dataclasses."""
 
 import inspect
-import json
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..contract.errors import InputError
 from ..contract.options import suggestion
+from ..contract.typed_text import fault_in, read_typed, with_paths_escaped
 
 Preset = TypeVar("Preset")
 BUILT_IN = Path(__file__).parent
+_PATHS = ("director",)
 
 
 def read_tables(path: Path, kind: Callable[..., Preset]) -> dict[str, Preset]:
     known = [name for name in inspect.signature(kind).parameters if name != "name"]
     try:
-        content = path.read_bytes()
-        tables = tomllib.loads(content.decode(json.detect_encoding(content)))  # Notepad's marks and UTF-16 too
+        tables = _parsed(path)
         for name, table in tables.items():
             if not isinstance(table, dict):
                 raise ValueError(f"{name} stands under no [heading]")
@@ -27,3 +28,12 @@ def read_tables(path: Path, kind: Callable[..., Preset]) -> dict[str, Preset]:
         return {name: kind(name=name, **table) for name, table in tables.items()}
     except (OSError, TypeError, ValueError) as error:
         raise InputError(f"The presets in {path} cannot be read: {error}.", "Correct or remove the file.") from error
+
+
+def _parsed(path: Path) -> dict[str, Any]:
+    text = read_typed(path)
+    try:
+        return tomllib.loads(with_paths_escaped(text, _PATHS))
+    except tomllib.TOMLDecodeError as error:
+        line = int(found[1]) if (found := re.search(r"at line (\d+)", str(error))) else text.rstrip().count("\n") + 1
+        raise InputError(f"The presets in {path} cannot be read: {error}.", fault_in(text, line)) from error

@@ -93,3 +93,10 @@ def test_an_export_follows_its_scene_and_is_skipped_like_it(capsys):
     assert outcomes(capsys, job("a"), "export.json") == (0, ["done", "done"])
     assert outcomes(capsys, "a.json", "export.json") == (0, ["skipped", "skipped"])
     assert outcomes(capsys, job("a", b"poor"), "export.json") == (2, ["failed", "failed"])
+
+
+def test_a_star_that_the_shell_left_stands_for_the_files(capsys, made):
+    for name in ("b [1]", "a [1]", "c 1"):
+        job(name)
+    assert (main(["run", "* [1].json"]), made) == (0, ["a [1]", "b [1]"])
+    assert main(["run", "none*.json"]) == 2 and "none*.json cannot be read" in capsys.readouterr().err

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ....contract.arrays import Bytes
 from ....contract.errors import InputError
 from ....contract.file_kinds import VIDEOS
+from ....contract.typed_text import read_typed
 from ....presets.camera_moves import CameraMove
 
 INDEX = "dataset.json"
@@ -56,7 +57,4 @@ def videos_in(folder: Path, pattern: str = "[!.]*") -> list[Path]:
 
 def caption_of(video: Path) -> str:
     """From the text file of the same name, if there is one."""
-    if not (path := video.with_suffix(".txt")).is_file():
-        return ""
-    content = path.read_bytes()
-    return " ".join(content.decode(json.detect_encoding(content), "replace").split())
+    return " ".join(read_typed(path).split()) if (path := video.with_suffix(".txt")).is_file() else ""
