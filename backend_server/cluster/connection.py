@@ -53,7 +53,7 @@ class Cluster:
         return report, ", ".join(dict.fromkeys([answer.machine, *helpers]))
 
     def spread(self, request: Request, parcel: Any, order: Order) -> list[Answer]:
-        _say(f"Filming {len(order.items)} of the videos for {request.output}.")
+        _say(f"Filming {len(order.items)} video{'s' * (len(order.items) > 1)} for {request.output}.")
         brief = ray.put(order.brief)
         return self._ask(request, [("piece", parcel, brief, item) for item in order.items])
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 COMMAND = [sys.executable, "-m", "splatween.backend_server"]
+_ROOT = str(Path(__file__).parents[2])
 
 
 class Node:
@@ -56,7 +57,7 @@ class Cluster(contextlib.ExitStack):
         short_path = self.enter_context(tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True))
         self._folder, self.nodes = Path(folder), []
         self._settings = {"RAY_AUTH_TOKEN": secrets.token_hex(16), "RAY_TMPDIR": short_path}
-        self._settings |= {"PYTHONPATH": str(Path(__file__).parents[2])}
+        self._settings["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), _ROOT]))
         # A dead node refuses its checks at once, and is soon given up. A slow one still has 10 s for each.
         self._settings |= {"RAY_health_check_initial_delay_ms": "0", "RAY_health_check_period_ms": "300"}
         self.address = self._start("--port", "0", *options).address
