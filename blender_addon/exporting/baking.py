@@ -18,7 +18,7 @@ from .timeline import travelling
 
 _TOLERANCE = 0.00015  # of the mesh's size; for the samples, the corrections and the keyframes, each
 _FINEST = 1 / 32  # of a frame
-_MOST_VALUES = 400_000_000  # of the corrections that are held at once
+_MOST_VALUES = 300_000_000  # of the corrections that are held at once
 
 
 class _Sample(NamedTuple):
@@ -38,9 +38,9 @@ def baked(morph: Any, context: Any) -> Iterator[tuple[Any, float]]:
         samples = list(_samples(morph, rest, offsets, tolerance, context, go))
         frames = np.array([each.frame for each in samples])
         tracks = dict(zip(offsets, np.array([each.weights for each in samples]).T, strict=True))
-        for number, (miss, weights) in enumerate(_corrections(samples, frames, rest, tolerance), 1):
+        for number, (miss, weights) in enumerate(_corrections(samples, tolerance), 1):
             offsets[f"Correction {number}"], tracks[f"Correction {number}"] = miss, weights
-        tracks = {name: weights for name, weights in tracks.items() if weights.any() and offsets[name].any()}
+        offsets, tracks = _within_range(offsets, tracks)
         table = np.array([weights * abs(offsets[name]).max() for name, weights in tracks.items()]).T
         if not tracks or not (changes := np.flatnonzero(np.diff(table, axis=0).any(1))).size:
             raise InputError(f"{morph.name} does not move in the scene's frame range.", "Keyframe its Morph slider.")
@@ -52,7 +52,6 @@ def baked(morph: Any, context: Any) -> Iterator[tuple[Any, float]]:
         for name, weights in tracks.items():
             key = copy.shape_key_add(name=name, from_mix=False)
             key.points.foreach_set("co", (rest + offsets[name]).ravel())
-            key.slider_min, key.slider_max = min(weights.min(), 0), max(weights.max(), 1)
             add_curve(curves, key.path_from_id("value"), frames[kept], weights[kept])
         go(scene.frame_start)
         yield copy, float(frames[kept[-1]])
@@ -144,31 +143,41 @@ def _samples(
         yield from within(early, early := sample(frame))
 
 
-def _corrections(
-    samples: list[_Sample], frames: Floats, rest: Floats, tolerance: float
-) -> Iterator[tuple[Floats, Floats]]:
-    """Offsets, and their weights at each sample. No more than two are ever active."""
-    if any(each.miss is not None for each in samples):
-        none = np.zeros_like(rest)
-        misses = [none if each.miss is None else each.miss for each in samples]
-        kept = _bends(frames, misses, 2 * tolerance)
-        shapes: list[tuple[Floats, Floats]] = []
-        for at, row in zip(kept, np.eye(len(kept)), strict=True):
-            if shapes and np.array_equal(shapes[-1][0], misses[at]):  # a hold
-                shapes[-1][1][:] += row
-            else:
-                shapes.append((misses[at], row))
-        yield from ((miss, np.interp(frames, frames[kept], row)) for miss, row in shapes)
+def _corrections(samples: list[_Sample], tolerance: float) -> Iterator[tuple[Floats, Floats]]:
+    """The fewest of the misses whose blends give all of them, and their weights at each sample."""
+    missed = [(at, each.miss) for at, each in enumerate(samples) if each.miss is not None]
+    left, chosen, shares = [miss.ravel().copy() for _, miss in missed], [], []
+    while missed and max(abs(each).max() for each in left) > 2 * tolerance:
+        chosen.append(int(np.argmax([each @ each for each in left])))
+        direction = left[chosen[-1]] / np.linalg.norm(left[chosen[-1]])
+        shares.append([each @ direction for each in left])
+        for each, share in zip(left, shares[-1], strict=True):
+            each -= share * direction
+    if chosen:
+        weights = np.zeros((len(chosen), len(samples)))
+        weights[:, [at for at, _ in missed]] = np.linalg.solve(np.array(shares)[:, chosen], shares)
+        yield from zip((missed[index][1] for index in chosen), weights, strict=True)
 
 
-def _bends(frames: Floats, values: Any, tolerance: float) -> list[int]:
+def _within_range(offsets: dict[str, Floats], tracks: dict[str, Floats]) -> tuple[dict[str, Floats], dict[str, Floats]]:
+    """Importers hold weights between 0 and 1, so a key grows instead, or gets an opposite. Idle keys are left out."""
+    grown, shares = {}, {}
+    for name, weights in tracks.items():
+        for title, sign in ((name, 1), (f"{name} Reversed", -1)):
+            if (most := (sign * weights).max()) > 1e-5 and offsets[name].any():
+                scale = np.float32(sign * max(most, 1))
+                grown[title], shares[title] = offsets[name] * scale, (weights / scale).clip(0)
+    return grown, shares
+
+
+def _bends(frames: Floats, values: Floats, tolerance: float) -> list[int]:
     """The samples between which straight lines stay within the tolerance."""
     kept, spans = {0, len(frames) - 1}, [(0, len(frames) - 1)]
     while spans:
         first, last = spans.pop()
         slope = (values[last] - values[first]) / np.float32(frames[last] - frames[first])
         gaps = [
-            abs(values[first] + np.float32(frames[at] - frames[first]) * slope - values[at]).max()
+            abs(values[first] + np.float32(frames[at] - frames[first]) * slope - values[at]).sum()
             for at in range(first + 1, last)
         ]
         if gaps and max(gaps) > tolerance:

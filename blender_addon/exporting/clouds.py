@@ -18,6 +18,7 @@ from ...contract.results import CAMERAS
 from ...contract.splats import CONSTANT_HARMONIC, Splats
 from ..importing import splat_shader
 from ..importing.axes import WORLD_TURN, camera_from_blender
+from ..importing.point_cloud import BLUR
 from .timeline import travelling
 
 _FIELDS = {
@@ -31,14 +32,17 @@ _PLACES_ON_A_PATH = 48
 
 
 def splats_of(cloud: Any, depsgraph: Any) -> Splats:
+    return splats_in(cloud.evaluated_get(depsgraph).data.attributes, cloud.name)
+
+
+def splats_in(attributes: Any, title: str) -> Splats:
     """In the object's own axes, and as sharp as they were before they were imported."""
-    attributes = cloud.evaluated_get(depsgraph).data.attributes
     if "position" not in attributes or not len(attributes["position"].data):
-        raise InputError(f"{cloud.name} has no splats left.", "Check its crop and its modifiers.")
+        raise InputError(f"{title} has no splats left.", "Check its crop and its modifiers.")
 
     def read(name: str) -> Floats:
         if name not in attributes or attributes[name].data_type not in _FIELDS:
-            raise InputError(f"{cloud.name} has lost its {name} attribute.", "Check its modifiers, or import it again.")
+            raise InputError(f"{title} has lost its {name} attribute.", "Check its modifiers, or import it again.")
         field, width = _FIELDS[attributes[name].data_type]
         values = np.empty((len(attributes[name].data), width), np.float32)
         attributes[name].data.foreach_get(field, values.ravel())
@@ -51,8 +55,8 @@ def splats_of(cloud: Any, depsgraph: Any) -> Splats:
     else:
         base, scales, rotations = read("radiance:base"), read("scale"), read("rotation")
         colours, opacities = base[:, :3] * CONSTANT_HARMONIC + 0.5, base[:, 3]
-    if "splat_blur" in attributes:
-        scales = np.sqrt(np.maximum(scales**2 - read("splat_blur") ** 2, 1e-4 * scales**2))
+    if BLUR in attributes:
+        scales = np.sqrt(np.maximum(scales**2 - read(BLUR) ** 2, 1e-4 * scales**2))
     terms = max(count for count in HARMONICS if all(f"radiance:sh_{each}" in attributes for each in range(count)))
     harmonics = np.empty((len(scales), terms, 3), np.float32)
     for term in range(terms):

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import bpy
 
 from ...contract.errors import InputError
+from ..importing.curves import curves_of
 
 SUFFIXES = {"glb": ".glb", "fbx": ".fbx", "usd": ".usdz"}
 
@@ -25,7 +27,6 @@ def write_morph(path: Path, kind: str, morph: Any, last_frame: float, scene: Any
                     export_optimize_animation_size=False,
                     export_try_sparse_sk=False,
                     use_active_scene=True,
-                    export_loglevel=40,
                     **shared,
                 )
                 return
@@ -43,7 +44,7 @@ def write_morph(path: Path, kind: str, morph: Any, last_frame: float, scene: Any
                     **shared,
                 )
             else:
-                bpy.ops.wm.usd_export(export_animation=True, convert_world_material=False, **shared)
+                _write_usd(path, morph)
     except (RuntimeError, AttributeError) as error:
         remedy = "Check that Blender's glTF and FBX add-ons are enabled."
         raise InputError(f"Blender could not write {path.name} ({str(error).strip()}).", remedy) from error
@@ -56,6 +57,25 @@ def _ending_at(scene: Any, frame: int) -> Iterator[None]:
         yield
     finally:
         scene.frame_end = end
+
+
+def _write_usd(path: Path, morph: Any) -> None:
+    """Blender's exporter samples whole frames only, which cuts the corners of a quick move; the keyframes are added."""
+    bpy.utils.expose_bundled_modules()
+    from pxr import Usd, UsdUtils  # type: ignore[import-not-found]
+
+    with TemporaryDirectory(dir=bpy.app.tempdir, ignore_cleanup_errors=True) as folder:
+        loose, collection = str(Path(folder, "morph.usdc")), morph.users_collection[0].name
+        bpy.ops.wm.usd_export(
+            filepath=loose, collection=collection, export_animation=True, convert_world_material=False
+        )
+        stage, curves = Usd.Stage.Open(loose), curves_of(morph.data.shape_keys)
+        for weights in filter(None, (prim.GetAttribute("blendShapeWeights") for prim in stage.Traverse())):
+            for frame in (point.co.x for point in curves[0].keyframe_points):
+                weights.Set([curve.evaluate(frame) for curve in curves], frame)
+        stage.Save()
+        if not UsdUtils.CreateNewUsdzPackage(loose, str(path)):
+            raise RuntimeError("its package could not be made")
 
 
 def _make_materials_plain(mesh: Any) -> None:
