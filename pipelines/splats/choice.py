@@ -3,7 +3,6 @@
 import ctypes
 import gc
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from importlib.util import find_spec
+from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 from typing import Any, TypeVar
 
 from ...contract.cameras import Camera
@@ -148,18 +148,17 @@ def _fault_of(name: str, job: Job) -> str:
 
 def outcome_of(command: Sequence[str], patience: float, job: Job) -> str:
     """Empty if the program succeeds, and otherwise its last words."""
-    started, quiet = time.monotonic(), {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, errors="replace", **quiet) as process:
+    started = time.monotonic()
+    with Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, errors="replace") as process:
         try:
             while time.monotonic() - started < patience:
                 job.advance(0)
                 try:
                     words = process.communicate(timeout=0.2)[1].strip().rpartition("\n")[2].rstrip(".")
-                except subprocess.TimeoutExpired:
+                except TimeoutExpired:
                     continue
-                return {0: "", 1: words or "it gave no reason"}.get(
-                    process.returncode, f"it crashed ({process.returncode})"
-                )
+                status = process.returncode
+                return {0: "", 1: words or "it gave no reason"}.get(status, f"it crashed ({status})")
             return f"it took over {patience:g} seconds"
         finally:
             process.kill()

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from importlib import import_module
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -23,7 +24,7 @@ class Compiled(NamedTuple):
 
 def ptx_of(kernel: Kernel, capability: tuple[int, int] = OLDEST) -> str:
     """The same with any card or none. Left alone, the compiler would build called functions for the one it finds."""
-    from numba_cuda_mlir import cuda, tools, types  # pyright: ignore[reportMissingImports]
+    cuda, tools, types = (import_module(f"numba_cuda_mlir.{name}") for name in ("cuda", "tools", "types"))
 
     def type_of(kind: str, length: int) -> Any:
         number = getattr(types, kind)
@@ -39,16 +40,14 @@ def ptx_of(kernel: Kernel, capability: tuple[int, int] = OLDEST) -> str:
 
 def assembled(ptx: str, capability: tuple[int, int]) -> Compiled:
     """Done here, since a driver that is older than the wheels would refuse their PTX."""
-    from cuda.core import Linker, LinkerOptions, ObjectCode  # pyright: ignore[reportMissingImports]
-
-    options = LinkerOptions(arch="sm_{}{}".format(*capability), verbose=True, no_cache=True)
-    linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=options)
+    core = import_module("cuda.core")
+    options = core.LinkerOptions(arch="sm_{}{}".format(*capability), verbose=True, no_cache=True)
+    linker = core.Linker(core.ObjectCode.from_ptx(ptx.encode()), options=options)
     (entry,) = re.findall(r"\.entry (\w+)", ptx)
     return Compiled(bytes(linker.link("cubin").code), entry, linker.get_info_log())
 
 
 @cache
 def _port() -> Port:
-    from numba_cuda_mlir import cuda  # pyright: ignore[reportMissingImports]
-
+    cuda = import_module("numba_cuda_mlir.cuda")
     return Port(cuda.jit(device=True, inline="never"), cuda=cuda)

@@ -7,6 +7,7 @@ import ctypes
 import struct
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -44,8 +45,7 @@ class DriverCard:
     """torch's current device and stream. For the thread that made it."""
 
     def __init__(self) -> None:
-        from cuda.bindings import driver  # pyright: ignore[reportMissingImports]
-
+        driver = import_module("cuda.bindings.driver")
         torch.cuda.synchronize()  # which makes torch's context this thread's
         self.device = torch.device("cuda", torch.cuda.current_device())
         self._start, self._stream = driver.cuLaunchKernel, driver.CUstream(torch.cuda.current_stream().cuda_stream)
@@ -60,8 +60,7 @@ class DriverCard:
 
 @cache
 def _functions(device: torch.device) -> dict[Kernel, Any]:
-    from cuda.bindings import driver  # pyright: ignore[reportMissingImports]
-
+    driver = import_module("cuda.bindings.driver")
     code, functions = _machine_code(torch.cuda.get_device_capability(device)), {}
     for kernel in KERNELS:
         module = _checked(driver.cuModuleLoadData(code[kernel.name].tobytes()))
