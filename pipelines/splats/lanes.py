@@ -9,13 +9,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
+LANES = 16 if "+avx512f" in _FEATURES else 8
 Lanes = Any  # in annotations; the type exists only inside kernels
 
 _INDEX = ir.IntType(32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 from scipy.special import expit, logit
@@ -10,7 +11,7 @@ from ....contract.arrays import Floats
 from ....contract.motion import Motion
 from ....contract.scene_request import SceneRequest
 from ....contract.splats import CONSTANT_HARMONIC, Splats
-from ...splats.back_end import Poseable
+from ...splats.back_end import BackEnd, Poseable
 from ...splats.choice import Trainer
 from ...splats.training import Schedule, train
 from ...splats.views import View
@@ -45,7 +46,8 @@ def fitted(
         changes = np.roll(growth.looks(), 1, 2)
         changes[..., 0] = logit(changes[..., 0].clip(1e-3, 0.999)) - logit(moving.opacities)
         changes[..., 1:] = (changes[..., 1:] - moving.colours) / CONSTANT_HARMONIC
-        start, back_end = Splats.joined([moving, still]), DeformingBackEnd(inner, rig, growth.skin, changes, freedom)
+        start = Splats.joined([moving, still])
+        back_end = cast(BackEnd, DeformingBackEnd(inner, rig, growth.skin, changes, freedom))
         return train(start, views, schedule, seed, trainer.job.advance, back_end=back_end).splats, rig, changes
 
     splats, rig, changes = trainer.run(trained)
