@@ -6,8 +6,6 @@ import time
 from importlib import metadata
 from pathlib import Path
 
-from ..contract.morph_request import MorphRequest
-from ..contract.scene_request import SceneRequest
 from ..contract.version import VERSION
 from ..presets import folders
 from ..presets.models import models
@@ -20,16 +18,22 @@ def examine() -> None:
     print(", ".join(f"{name} {metadata.version(name)}" for name in ("torch", "numba", "numpy", "transformers", "rpyc")))
     print(f"Home: {folders.home()}")
     list_models()
+    from ..pipelines.job import Job
     from ..pipelines.run import run
+    from ..pipelines.splats.choice import trainer_for
+    from .doctor_trials import trials
 
+    job = Job()
+    print(f"Splats are trained by: {trainer_for('auto', job).name}")
+    for each in job.warnings:
+        print(f"Note: {each}")
     with tempfile.TemporaryDirectory() as scratch:
-        pictures = tuple(str(_ball(Path(scratch, f"{width}.png"), width)) for width in (30, 40))
-        output = str(Path(scratch, "result"))
-        scene = SceneRequest(inputs=pictures[:1], output=output, quality="draft", depth="builtin")
-        for request in (scene, MorphRequest(inputs=pictures, output=output, quality="draft")):
+        listed = trials(Path(scratch))
+        for number, (title, request) in enumerate(listed.items(), 1):
+            print(f"[{number}/{len(listed)}] Trying {title}", flush=True)
             started = time.perf_counter()
-            run(request)
-            print(f"A small {request.job} took {time.perf_counter() - started:.1f} s.")
+            run(request())
+            print(f"      {time.perf_counter() - started:.1f} s")
     print("All is well.")
 
 
@@ -37,9 +41,10 @@ def try_models() -> int:
     """The exit status. One model's failure does not stop the others."""
     from ..pipelines.media.pictures import read_picture
     from ..pipelines.trials import try_model
+    from .doctor_trials import ball
 
     with tempfile.TemporaryDirectory() as scratch:
-        picture, status = read_picture(_ball(Path(scratch, "ball.png"), 30)), 0
+        picture, status = read_picture(ball(Path(scratch), 30)), 0
     for model in (each for each in models().values() if state_of(each) != "missing"):
         started = time.perf_counter()
         try:
@@ -49,12 +54,3 @@ def try_models() -> int:
             status = 1
             print(f"{model.title} fails. {explained(error)}", flush=True)
     return status
-
-
-def _ball(path: Path, half_width: int) -> Path:
-    from PIL import Image, ImageDraw
-
-    picture = Image.merge("RGB", [Image.linear_gradient("L").resize((128, 128))] * 3)
-    ImageDraw.Draw(picture).ellipse((64 - half_width, 34, 64 + half_width, 100), "orangered", "navy", 4)
-    picture.save(path)
-    return path

@@ -37,7 +37,7 @@ _TIMES = np.linspace(0, 1, 9)
 def from_scratch(keys: list[Path], steps: int) -> list[Floats]:
     """The full mesh at even times."""
     job, quality = Job(), morph_qualities()["standard"]
-    source, target = make_shapes(MorphRequest(inputs=tuple(map(str, keys)), output="unused"), quality, job)
+    (source, target), _ = make_shapes(MorphRequest(inputs=tuple(map(str, keys)), output="unused"), quality, job)
     samples = [Samples.of(shape, quality.match_points) for shape in (source, target)]
     matcher, points = Matcher(*samples, describe(source, job), describe(target, job), NO_ANCHORS), source.proxy.points
     matches = zoomed_out(matcher, matcher.nearness_overall())

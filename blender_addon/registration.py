@@ -1,37 +1,77 @@
-"""What Blender calls when the add-on is enabled and disabled. Enabling starts nothing."""
+"""What Blender calls when the add-on is enabled and disabled. Enabling starts nothing, and does not load numpy."""
 
 from typing import Any
 
 import bpy
 
+from .parts import WITNESSES
 from .session import session
-from .ui import exports, job_operators, models, panels, preferences, properties, source_operators
+from .ui import (
+    board_operators,
+    exports,
+    job_operators,
+    models,
+    overlays,
+    panels,
+    preferences,
+    properties,
+    result_panels,
+    scene_tools,
+    source_operators,
+    take_operators,
+)
 from .ui.thumbnails import forget_thumbnails
 
-_MODULES = (properties, models, preferences, source_operators, job_operators, panels, exports)
+_OPERATORS = (models, source_operators, job_operators, take_operators, scene_tools, board_operators)
 _register_classes, _unregister_classes = bpy.utils.register_classes_factory(
-    [cls for module in _MODULES for cls in module.CLASSES]
+    [cls for module in (properties, *_OPERATORS, preferences, panels, result_panels, exports) for cls in module.CLASSES]
 )
+_drawing: list[Any] = []
 
 
 @bpy.app.handlers.persistent
 def _on_file_closing(*_: Any) -> None:
     session.file_closed()
-    properties.refresh_moves()
+    properties.forget_moves()
+
+
+@bpy.app.handlers.persistent
+def _on_render(*_: Any) -> None:
+    session.give_memory_back()
+
+
+@bpy.app.handlers.persistent
+def _on_change(_: Any, depsgraph: Any) -> None:
+    for changed in [each.id.original for each in depsgraph.updates if each.is_updated_geometry]:
+        if isinstance(changed, bpy.types.Object) and changed.type == "POINTCLOUD" and WITNESSES in changed.data:
+            from .editing.applied import follow_centres
+
+            follow_centres(changed)
+
+
+_HANDLERS = {"load_pre": _on_file_closing, "render_init": _on_render, "depsgraph_update_post": _on_change}
 
 
 def register() -> None:
-    properties.refresh_moves()
     _register_classes()
     bpy.types.Scene.splatween = bpy.props.PointerProperty(type=properties.Settings)
+    bpy.types.Object.splatween = bpy.props.PointerProperty(type=properties.Takes)
     exports.register()
-    bpy.app.handlers.load_pre.append(_on_file_closing)
+    for event, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, event).append(handler)
+    for handler, stage in ((overlays.draw_overlays, "POST_VIEW"), (board_operators.draw_open_board, "POST_PIXEL")):
+        _drawing.append(bpy.types.SpaceView3D.draw_handler_add(handler, (), "WINDOW", stage))
 
 
 def unregister() -> None:
     session.close()
+    board_operators.close_board()
     forget_thumbnails()
-    bpy.app.handlers.load_pre.remove(_on_file_closing)
+    properties.forget_moves()
+    while _drawing:
+        bpy.types.SpaceView3D.draw_handler_remove(_drawing.pop(), "WINDOW")
+    for event, handler in _HANDLERS.items():
+        getattr(bpy.app.handlers, event).remove(handler)
     exports.unregister()
-    del bpy.types.Scene.splatween
+    del bpy.types.Scene.splatween, bpy.types.Object.splatween
     _unregister_classes()

@@ -4,7 +4,6 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 import bpy
@@ -31,7 +30,6 @@ class Task:
     scene: int | None  # the session id of the scene that asked for it; None once its file is closed
     anywhere: bool  # `finish` leaves nothing in the scene, so it need not wait for that one
     draft: "Task | None" = None  # its quicker forerunner
-    number: int = field(default_factory=count(1).__next__)
     finished: bool = False
     error: SplatweenError | None = None
     warnings: list[str] = field(default_factory=list)
@@ -116,6 +114,8 @@ class Session:
             task.error = task.job.status.error
             if isinstance(task.error, Cancelled):
                 self.dismiss(task)
+            elif task.error and task.draft:
+                self.dismiss(task.draft)
             elif task.job.status.has_result and (window := _quiet_window(task)):
                 with bpy.context.temp_override(window=window):
                     task.bring_in()

@@ -1,7 +1,7 @@
 """A request for a morph through two or more keys."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import PurePath
 from typing import Any, ClassVar
 
@@ -12,6 +12,7 @@ from .request import Request
 
 MOST_KEYS = 32
 MOST_PINS = 256
+MOST_STROKES, MOST_STROKE_POINTS = 500, 20_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,16 @@ class Pin:
     at: tuple[float, ...]  # on the first key
     to: tuple[float, ...] | None = None  # where that point is on `key`; without it, the point stays where it is
     key: int = 2  # counted from one
+
+
+@dataclass(frozen=True)
+class Stroke:
+    """A correction of a picture's matte. One point is a click."""
+
+    points: tuple[tuple[float, ...], ...]  # places, as a pin's
+    key: int = 1
+    subject: bool = True  # whether it adds to the subject, or takes from it
+    radius: float = 0.015  # of the picture's long side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +89,7 @@ class MorphRequest(Request):
     )
     attach: str = option("", "Attach", "A mesh file of things that ride along, such as a hat", file=True, advanced=True)
     pins: tuple[Pin, ...] = ()
+    strokes: tuple[Stroke, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,8 +104,8 @@ class MorphRequest(Request):
             )
         if any(suffix in VIDEOS and suffix != ".gif" for suffix in suffixes):
             raise InputError("A video cannot be a key.", "Save the frames that you want as pictures.")
-        if self.masks and self.from_meshes:
-            raise InputError("Masks are for pictures, and these keys are meshes.", "Leave out --masks.")
+        if (self.masks or self.strokes) and self.from_meshes:
+            raise InputError("Masks are for pictures, and these keys are meshes.", "Leave out --masks and strokes.")
         if self.picture and not self.from_meshes:
             raise InputError("Paint From is for meshes, and these keys are pictures.", "Leave out --picture.")
         if self.shapes == "hunyuan3d" and (self.from_meshes or self.pins):
@@ -101,6 +113,14 @@ class MorphRequest(Request):
         if not isinstance(self.pins, list | tuple) or len(self.pins) > MOST_PINS:
             raise InputError(f"The pins must be a list of at most {MOST_PINS}.")
         object.__setattr__(self, "pins", tuple(self._checked(pin, number + 1) for number, pin in enumerate(self.pins)))
+        if not isinstance(self.strokes, list | tuple):
+            raise InputError("The strokes must be a list.")
+        object.__setattr__(self, "strokes", tuple(self._stroke(each, at + 1) for at, each in enumerate(self.strokes)))
+        if sum(len(each.points) for each in self.strokes) > MOST_STROKE_POINTS or len(self.strokes) > MOST_STROKES:
+            raise InputError(
+                f"A morph takes {MOST_STROKES} strokes of {MOST_STROKE_POINTS:,} points in all.",
+                "Paint a mask instead.",
+            )
 
     @property
     def from_meshes(self) -> bool:
@@ -115,12 +135,26 @@ class MorphRequest(Request):
         key, to = given.get("key", 2), given.get("to")
         if type(key) is not int or not 2 <= key <= len(self.inputs):
             raise InputError(f"Pin {number} leads to key {key!r}.", f"Choose a key from 2 to {len(self.inputs)}.")
-        return Pin(self._place(given["at"], number), None if to is None else self._place(to, number), key)
+        owner = f"Pin {number}"
+        return Pin(self._place(given["at"], owner), None if to is None else self._place(to, owner), key)
 
-    def _place(self, place: Any, number: int) -> tuple[float, ...]:
+    def _stroke(self, stroke: Any, number: int) -> Stroke:
+        given, owner = vars(stroke) if isinstance(stroke, Stroke) else stroke, f"Stroke {number}"
+        if not isinstance(given, dict) or not isinstance(given.get("points"), list | tuple) or not given["points"]:
+            raise InputError(f"{owner} does not say where it is.", 'Write it as {"points": [[x, y], ...]}.')
+        for name in given.keys() - (known := [each.name for each in fields(Stroke)]):
+            raise InputError(f"{owner} has no field {name!r}.", suggestion(str(name), known))
+        made = replace(Stroke(**given), points=tuple(self._place(each, owner) for each in given["points"]))
+        if type(made.key) is not int or not 1 <= made.key <= len(self.inputs):
+            raise InputError(f"{owner} is on key {made.key!r}.", f"Choose a key from 1 to {len(self.inputs)}.")
+        if type(made.subject) is not bool or type(made.radius) is not float or not 0 < made.radius <= 0.25:
+            raise InputError(f"{owner} is faulty.", "Give true or false for `subject`, and a `radius` up to 0.25.")
+        return made
+
+    def _place(self, place: Any, owner: str) -> tuple[float, ...]:
         numbers = isinstance(place, list | tuple) and all(isinstance(each, int | float) for each in place)
         if self.from_meshes and not (numbers and len(place) == 3 and all(map(math.isfinite, place))):
-            raise InputError(f"Pin {number} has the place {place!r}.", "On a mesh, give [x, y, z].")
+            raise InputError(f"{owner} has the place {place!r}.", "On a mesh, give [x, y, z].")
         if not self.from_meshes and not (numbers and len(place) == 2 and all(0 <= each <= 1 for each in place)):
-            raise InputError(f"Pin {number} has the place {place!r}.", "On a picture, give [x, y], each from 0 to 1.")
+            raise InputError(f"{owner} has the place {place!r}.", "On a picture, give [x, y], each from 0 to 1.")
         return tuple(map(float, place))

@@ -44,7 +44,7 @@ def remote_wheels(lock: str) -> list[Wheel]:
 
 
 def download(wheels: list[Wheel], folder: Path, report: Callable[[int, int], None]) -> list[Path]:
-    """`report` hears the bytes done and due. A wheel that is refused is left to uv, which knows the user's passwords."""
+    """`report` hears the bytes done and due. One that is refused is left to uv, which knows the user's passwords."""
     folder.mkdir(parents=True, exist_ok=True)
     failed = threading.Event()
 
@@ -96,10 +96,10 @@ def _fetch(wheel: Wheel, path: Path, failed: threading.Event) -> Path | None:
 
 def _append(wheel: Wheel, part: Path, failed: threading.Event) -> None:
     start = _size(part) if wheel.size else 0
-    with _open(wheel, "GET", {"Range": f"bytes={start}-"} if start else {}) as response:
-        with part.open("ab" if response.status == 206 else "wb", buffering=0) as file:
-            while not failed.is_set() and (chunk := response.read1(1 << 20)):
-                file.write(chunk)
+    response = _open(wheel, "GET", {"Range": f"bytes={start}-"} if start else {})
+    with response, part.open("ab" if response.status == 206 else "wb", buffering=0) as file:
+        while not failed.is_set() and (chunk := response.read1(1 << 20)):
+            file.write(chunk)
 
 
 def _measured(wheel: Wheel) -> Wheel:

@@ -2,27 +2,18 @@
 
 from typing import Any
 
-import numpy as np
-
-from ...contract.arrays import Floats
-from .curves import add_curve, new_curves
-
-PROGRESS = "colour_key"  # on the object: 0 shows the first key's colours, 1 the second's, and so on
+from ..parts import SLIDER
 
 
-def fade_colours(morph: Any, key_frames: Floats) -> None:
+def fade_colours(morph: Any) -> None:
     later: dict[Any, dict[int, Any]] = {}
     for entry in getattr(morph.data, "gltf2_variant_mesh_data", ()):
         own = later.setdefault(morph.data.materials[entry.material_slot_index], {})
         own |= {each.variant.variant_idx: entry.material for each in entry.variants}
-    if not later:
-        return
     for material, variants in later.items():
         for index in sorted(variants):
             if variants[index] != material:
                 _mix_in(material.node_tree, variants[index].node_tree, morph.data, index)
-    morph[PROGRESS] = 0.0
-    add_curve(new_curves(morph), f'["{PROGRESS}"]', key_frames, np.arange(len(key_frames)))
 
 
 def _mix_in(tree: Any, variant: Any, mesh: Any, index: int) -> None:
@@ -45,7 +36,7 @@ def _mix_in(tree: Any, variant: Any, mesh: Any, index: int) -> None:
         return
     share, mix = node("Math", 2, operation="SUBTRACT"), node("MixRGB", 1)
     share.inputs[1].default_value, mix.inputs[1].default_value = index, socket.default_value
-    tree.links.new(node("Attribute", 3, attribute_type="OBJECT", attribute_name=PROGRESS).outputs[2], share.inputs[0])
+    tree.links.new(node("Attribute", 3, attribute_type="OBJECT", attribute_name=SLIDER).outputs[2], share.inputs[0])
     sources = share.outputs[0], next((link.from_socket for link in socket.links), None), colours.outputs["Color"]
     for source, place in zip(sources, mix.inputs, strict=True):
         if source:

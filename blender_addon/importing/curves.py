@@ -25,7 +25,11 @@ def curves_of(owner: Any) -> Any:
 
 
 def add_curve(curves: Any, path: str, frames: Floats, values: Floats, index: int = 0) -> None:
-    curve = curves.new(path, index=index)
+    fill_curve(curves.new(path, index=index), frames, values)
+
+
+def fill_curve(curve: Any, frames: Floats, values: Floats) -> None:
+    curve.keyframe_points.clear()
     curve.keyframe_points.add(len(frames))
     curve.keyframe_points.foreach_set("co", np.c_[frames, values].astype(np.float32).ravel())
     curve.keyframe_points.foreach_set("interpolation", [_LINEAR] * len(frames))

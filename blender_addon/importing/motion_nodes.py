@@ -14,27 +14,41 @@ from ...contract.colour import to_linear
 from ...contract.motion import BONES, Motion
 from ...contract.splats import CONSTANT_HARMONIC
 from . import axes, splat_shader
-from .node_trees import Builder
+from .node_trees import Builder, modifier_tree
 from .point_cloud import NATIVE, store
 
-_LOOK = "look_"
+_LOOK, _MODIFIER, _APPLIED, _APPLIED_TURN = "look_", "Motion", "Applied", "Applied Turn"
 
 
-def add_motion(cloud: Any, motion: Motion, start: int, frames_apart: float) -> None:
-    """The cloud holds its moving splats at rest. `frames_apart` counts Blender's frames between two of the motion's."""
-    tree = bpy.data.node_groups.new(f"{cloud.name} Motion", "GeometryNodeTree")
-    tree.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
-    tree.interface.new_socket("Geometry", socket_type="NodeSocketGeometry")
-    controls = (
-        ("Start", "Float", start, "The frame at which the motion begins"),
-        ("Speed", "Float", 1, "1 is as it was filmed; 0 holds it at Offset"),
-        ("Offset", "Float", 0, "The motion's own frame at Start. Keyframe it to retime freely"),
-        ("Loop", "Bool", False, "Begin again after the last frame"),
-    )
-    for name, kind, default, text in controls:
-        tree.interface.new_socket(name, description=text, socket_type=f"NodeSocket{kind}").default_value = default
-    _build(Builder(tree), motion, _nodes(cloud.name, motion), _skin(cloud.name, motion), frames_apart)
-    cloud.modifiers.new("Motion", "NODES").node_group = tree
+def set_motion(cloud: Any, motion: Motion | None, start: int, fps: float) -> None:
+    """The cloud holds its moving splats at rest. The controls of an earlier motion keep their values and keyframes."""
+    modifier = cloud.modifiers.get(_MODIFIER)
+    earlier = modifier and modifier.node_group
+    if motion:
+        tree = modifier_tree(
+            f"{cloud.name} Motion",
+            ("Start", "Float", start, "The frame at which the motion begins"),
+            ("Speed", "Float", 1, "1 is as it was filmed; 0 holds it at Offset"),
+            ("Offset", "Float", 0, "The motion's own frame at Start. Keyframe it to retime freely"),
+            ("Loop", "Bool", False, "Begin again after the last frame"),
+        )
+        _build(Builder(tree), motion, _nodes(cloud.name, motion), _skin(cloud.name, motion), fps / motion.rate)
+        (modifier or cloud.modifiers.new(_MODIFIER, "NODES")).node_group = tree
+        cloud.modifiers.move(cloud.modifiers.find(_MODIFIER), 0)  # it goes by each splat's index, so before any crop
+    elif modifier:
+        cloud.modifiers.remove(modifier)
+    if earlier and not earlier.users:
+        holders = [each.inputs[0].default_value for each in earlier.nodes if each.type == "OBJECT_INFO"]
+        bpy.data.batch_remove([earlier, *(part for each in holders if each for part in (each, each.data))])
+
+
+def place_motion(cloud: Any, matrix: Any) -> None:
+    """`matrix` has been applied to the cloud."""
+    if (modifier := cloud.modifiers.get(_MODIFIER)) and modifier.node_group:
+        nodes = modifier.node_group.nodes
+        for socket, value in zip(nodes[_APPLIED].inputs, np.ravel(matrix.transposed()), strict=True):
+            socket.default_value = value
+        nodes[_APPLIED_TURN].rotation_euler = matrix.decompose()[1].to_euler()
 
 
 def _nodes(name: str, motion: Motion) -> Any:
@@ -98,7 +112,12 @@ def _build(node: Builder, motion: Motion, nodes: Any, skin: Any, frames_apart: f
     turn = sample(now, named("turn", "QUATERNION"), named("bone_0", "INT"), "QUATERNION")
     moves = node.math("LESS_THAN", index, len(motion.centres) - 0.5)
     look, turn = sample(skin, look, index, "FLOAT_COLOR"), sample(skin, turn, index, "QUATERNION")
-    cloud = node("GeometryNodeSetPosition", cloud, moves, sample(skin, centre, index, "FLOAT_VECTOR"))
+    applied = node("FunctionNodeCombineMatrix", name=_APPLIED)
+    centre = node("FunctionNodeTransformPoint", sample(skin, centre, index, "FLOAT_VECTOR"), applied)
+    cloud = node("GeometryNodeSetPosition", cloud, moves, centre)
+    applied = node("FunctionNodeInputRotation", name=_APPLIED_TURN)
+    turn = node("FunctionNodeRotateRotation", node("FunctionNodeInvertRotation", applied), turn)
+    turn = node("FunctionNodeRotateRotation", turn, applied)
     opacity = node("FunctionNodeSeparateColor", look, output="Alpha")
     if NATIVE:
         base = node.vector("MULTIPLY_ADD", look, [1 / CONSTANT_HARMONIC] * 3, [-0.5 / CONSTANT_HARMONIC] * 3)

@@ -5,6 +5,16 @@ from typing import Any
 import bpy
 
 
+def modifier_tree(name: str, *controls: tuple[str, str, Any, str]) -> Any:
+    """An empty one. Each control has a name, a kind of socket, a default and a description."""
+    tree = bpy.data.node_groups.new(name, "GeometryNodeTree")
+    tree.interface.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
+    tree.interface.new_socket("Geometry", socket_type="NodeSocketGeometry")
+    for label, kind, default, text in controls:
+        tree.interface.new_socket(label, description=text, socket_type=f"NodeSocket{kind}").default_value = default
+    return tree
+
+
 class Builder:
     def __init__(self, tree: Any) -> None:
         self._tree, self._columns = tree, dict[str, int]()

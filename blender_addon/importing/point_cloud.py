@@ -1,5 +1,6 @@
 """Splats as a Blender point cloud: native from 5.3, and drawn by a shader before that."""
 
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -9,6 +10,7 @@ from ...contract.arrays import Floats
 from ...contract.colour import to_linear
 from ...contract.harmonics import turned_harmonics
 from ...contract.splats import CONSTANT_HARMONIC, Splats
+from ..parts import WITNESSES
 from . import axes, splat_shader
 
 BLUR = "splat_blur"  # the standard deviation that was added to each splat, as viewers do
@@ -25,23 +27,52 @@ _VALUE_NAMES = {
 
 def add_point_cloud(splats: Splats, name: str, collection: Any) -> Any:
     cloud = _empty_cloud(name, len(splats), collection)
-    rotations = axes.rotations_in_blender(splats.rotations)
-    store(cloud.data, "position", "FLOAT_VECTOR", axes.points_in_blender(splats.centres))
-    (_make_native if NATIVE else _make_shaded)(cloud.data, splats, rotations)
-    for index, band in enumerate(turned_harmonics(splats.harmonics, axes.WORLD_TURN).swapaxes(0, 1)):
-        store(cloud.data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)  # unseen before 5.3, but exported
+    turned = replace(
+        splats,
+        centres=axes.points_in_blender(splats.centres),
+        rotations=axes.rotations_in_blender(splats.rotations),
+        harmonics=turned_harmonics(splats.harmonics, axes.WORLD_TURN),
+    )
+    store_splats(cloud.data, turned)
+    if not NATIVE:
+        cloud.data.materials.clear()
+        cloud.data.materials.append(splat_shader.material())
     return cloud
 
 
-def _make_native(data: Any, splats: Splats, rotations: Floats) -> None:
+def store_splats(data: Any, splats: Splats) -> None:
+    """They are in the object's axes."""
+    store(data, "position", "FLOAT_VECTOR", splats.centres)
+    (_make_native if NATIVE and splat_shader.COLOUR not in data.attributes else _make_shaded)(data, splats)
+    for index, band in enumerate(splats.harmonics.swapaxes(0, 1)):
+        store(data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)  # unseen before 5.3, but exported
+    remember_places(data)
+
+
+def with_blur(splats: Splats, blur: Floats) -> Splats:
+    return replace(splats, scales=np.sqrt(splats.scales**2 + blur[:, None] ** 2))
+
+
+def witnesses(data: Any) -> Floats:
+    """A few of its centres."""
+    points = data.attributes["position"].data if len(data.points) else []
+    chosen = np.linspace(0, len(points) - 1, min(len(points), 24)).astype(int).tolist()
+    return np.array([points[index].vector for index in chosen]).reshape(-1, 3)
+
+
+def remember_places(data: Any) -> None:
+    data[WITNESSES] = witnesses(data).ravel().tolist()
+
+
+def _make_native(data: Any, splats: Splats) -> None:
     data.type = "GAUSSIAN_SPLAT"
     store(data, "scale", "FLOAT_VECTOR", splats.scales)
-    store(data, "rotation", "QUATERNION", rotations)
+    store(data, "rotation", "QUATERNION", splats.rotations)
     store(data, "radiance:base", "FLOAT4", np.c_[(splats.colours - 0.5) / CONSTANT_HARMONIC, splats.opacities])
 
 
-def _make_shaded(data: Any, splats: Splats, rotations: Floats) -> None:
-    w, x, y, z = np.ascontiguousarray(rotations.T)
+def _make_shaded(data: Any, splats: Splats) -> None:
+    w, x, y, z = np.ascontiguousarray(splats.rotations.T)
     columns = (
         (0.5 - y * y - z * z, x * y + w * z, x * z - w * y),
         (x * y - w * z, 0.5 - x * x - z * z, y * z + w * x),
@@ -54,8 +85,6 @@ def _make_shaded(data: Any, splats: Splats, rotations: Floats) -> None:
     store(data, "radius", "FLOAT", splat_shader.reach(splats.opacities) * largest)
     store(data, splat_shader.COLOUR, "FLOAT_VECTOR", to_linear(np.maximum(splats.colours, 0)))
     store(data, splat_shader.OPACITY, "FLOAT", splats.opacities)
-    data.materials.clear()
-    data.materials.append(splat_shader.material())
 
 
 def _empty_cloud(name: str, count: int, collection: Any) -> Any:

@@ -2,37 +2,31 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import bpy
 
-from ...contract.results import VIDEO, Report
+from ...contract.results import Report
 from .morphs import import_morph
 from .scenes import import_scene
 
 
-def title_of(inputs: list[str] | tuple[str, ...], job: str) -> str:
-    stems = [Path(each).stem for each in inputs]
-    return f"{stems[0]} to {stems[-1]}" if job == "morph" else stems[0]
-
-
-def import_result(folder: Path) -> tuple[list[str], list[str]]:
-    """Into the current scene, selected. Returns its warnings, and the settings that were changed for it."""
-    report, context = Report.read(folder), bpy.context
-    limits = [f"Commercial use is limited. {each}" for each in report.limits]
-    if report.request.get("video_only"):
-        return [*report.warnings, *limits], [f"The video is {folder / VIDEO}"]
+def import_result(folder: Path, report: Report, name: str, onto: Any) -> tuple[Any, list[str]]:
+    """The object, and the settings that were changed for it. A new one is made active; `onto` is an earlier one."""
+    context = bpy.context
     if context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
-    job, name = report.request["job"], title_of(report.request["inputs"], report.request["job"])
+    objects, job = context.view_layer.objects, report.request["job"]
+    selected, active = list(objects.selected), objects.active
     if job == "morph":
-        made, changes = import_morph(folder, name, report.request, context.scene)
+        made, changes = import_morph(folder, name, report.request, onto)
     else:
-        made, changes = import_scene(folder, name, context.scene)
+        made, changes = import_scene(folder, name, report.figures, onto)
     made["splatween_report"] = json.dumps(json.loads(report.to_text()))  # its settings, and its models' licences
     context.view_layer.update()
-    for each in list(context.view_layer.objects.selected):
-        each.select_set(False)
-    made.select_set(job == "morph")  # an outline around a million points hides them
-    context.view_layer.objects.active = made
-    context.scene.frame_set(context.scene.frame_current)
-    return [*report.warnings, *limits], changes
+    if not onto:
+        selected, active = [made] * (job == "morph"), made  # an outline around a million points hides them
+    for each in {*objects.selected, *selected}.intersection(objects):
+        each.select_set(each in selected)
+    objects.active = active if active and active.name in objects else made
+    return made, changes

@@ -1,4 +1,4 @@
-"""A scene result: its point cloud, its animated camera, and the cameras recovered from footage."""
+"""A scene result: its point cloud, its animated camera, and the cameras that saw its inputs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -14,44 +14,58 @@ from ...contract.motion import Motion, read_motion
 from ...contract.ply import read_ply
 from ...contract.results import CAMERAS, FRAME_RATE, MOTION, SCENE
 from ...contract.splats import Splats
-from . import scene_settings
-from .cameras import add_camera, animate_camera
-from .motion_nodes import add_motion
-from .point_cloud import BLUR, add_point_cloud, store
+from ..editing import straying
+from ..editing.applied import apply
+from ..editing.trimming import measure_support
+from ..parts import FLOATERS, applied_to, parts_of
+from . import axes, scene_settings
+from .cameras import add_camera, animate_camera, is_as_imported, set_camera
+from .motion_nodes import set_motion
+from .point_cloud import BLUR, add_point_cloud, store, with_blur
 
 _CLEARANCE = 1.5  # the camera's path starts this far past the 3D cursor, so that what stands there is not in the way
+_STRAY = 0.15  # for footage, of the distance to what it shows
+_START = "splatween_start"  # on the cloud: the frame at which its camera's move begins
 
 
-def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
-    """The cloud, and the settings that were changed for it."""
-    splats, cameras = read_ply(folder / SCENE), read_cameras(folder / CAMERAS)
-    path = [camera for camera in cameras if camera.role == "path"]
-    collection = _new_collection(name, scene.collection)
+def standing_place(scene: Any, path: Floats) -> Any:
+    """Of a new cloud, whose camera goes through these places in a result's axes."""
+    return scene.cursor.location + Vector((0, _CLEARANCE - path[:, 2].min(), 0))
+
+
+def import_scene(folder: Path, name: str, figures: dict[str, Any], onto: Any) -> tuple[Any, list[str]]:
+    """The cloud, and the settings that were changed for it. `onto` is an earlier one, which only gets new contents."""
+    scene, splats, cameras = bpy.context.scene, read_ply(folder / SCENE), read_cameras(folder / CAMERAS)
+    motion = read_motion(folder / MOTION) if (folder / MOTION).is_file() else None
+    path, fps = [each for each in cameras if each.role == "path"], scene.render.fps / scene.render.fps_base
+    collection = onto.users_collection[0] if onto else _new_collection(name, scene.collection)
     blur = _viewers_blur(splats, cameras)
-    splats, motion = (
-        replace(splats, scales=np.sqrt(splats.scales**2 + blur[:, None] ** 2)),
-        read_motion(folder / MOTION) if (folder / MOTION).is_file() else None,
-    )
-    cloud, fps = (
-        add_point_cloud(_at_rest(splats, motion) if motion else splats, name, collection),
-        scene.render.fps / scene.render.fps_base,
-    )
+    cloud = add_point_cloud(with_blur(_at_rest(splats, motion) if motion else splats, blur), name, collection)
     store(cloud.data, BLUR, "FLOAT", blur)
-    if motion:
-        add_motion(cloud, motion, scene.frame_current, fps / motion.rate)
-    cloud.location = scene.cursor.location + Vector((0, _CLEARANCE - min(each.position[2] for each in path), 0))
-    reach = float(np.abs(splats.centres).max())
-    moving = add_camera(path[0], f"{name} Camera", cloud, collection, reach)
-    frames = scene.frame_current + np.arange(len(path)) * fps / FRAME_RATE
-    animate_camera(moving, path, frames)
-    last = max(frames[-1], scene.frame_current + (motion.frames - 1) * fps / motion.rate) if motion else frames[-1]
-    if recovered := [each for each in cameras if each.file is not None or (each.frame is not None and not motion)]:
-        views = _new_collection(f"{name} Views", collection)
-        for camera in recovered:
-            if camera.role != "path":
-                add_camera(camera, camera.file or f"Frame {camera.frame}", cloud, views, reach).data.display_size = 0.1
+    _note_safe_places(cloud, splats, cameras, figures)
+    if onto:
+        applied, cloud = applied_to(onto), _handed_over(cloud, onto)
+    else:
+        applied, cloud[_START] = applied_to(cloud), scene.frame_current
+        cloud.location = standing_place(scene, np.array([each.position for each in path]))
+    set_motion(cloud, motion, cloud[_START], fps)
+    if not applied.is_identity:
+        apply(cloud, np.array(applied), to_centres=True)
+    if FLOATERS in cloud.modifiers:
+        measure_support(cloud)
+
+    reach, frames = float(np.abs(splats.centres).max()), cloud[_START] + np.arange(len(path)) * fps / FRAME_RATE
+    _add_views(cloud, cameras, motion is not None, reach)
+    moving = parts_of(cloud, "path") or [add_camera(f"{name} Camera", "path", cloud, collection)]
+    changes = [f"{each.name} keeps your own animation." for each in moving if not is_as_imported(each)]
+    for each in filter(is_as_imported, moving):
+        set_camera(each, path[0], reach)
+        animate_camera(each, path, frames)
+    last = max(frames[-1], cloud[_START] + (motion.frames - 1) * fps / motion.rate) if motion else frames[-1]
+    if onto:
+        return cloud, changes + scene_settings.play_until(scene, last)
     return cloud, [
-        *scene_settings.film_with(scene, moving, path[0]),
+        *scene_settings.film_with(scene, moving[0], path[0]),
         *scene_settings.show_true_colours(scene),
         *scene_settings.see_through_splats(scene),
         *scene_settings.play_until(scene, last),
@@ -59,12 +73,49 @@ def import_scene(folder: Path, name: str, scene: Any) -> tuple[Any, list[str]]:
     ]
 
 
+def _handed_over(cloud: Any, onto: Any) -> Any:
+    old, name = onto.data, onto.data.name
+    for index, material in enumerate(old.materials[: len(cloud.data.materials)]):
+        cloud.data.materials[index] = material
+    onto.data = cloud.data
+    bpy.data.batch_remove([cloud] + [old] * (not old.users))
+    onto.data.name = name
+    return onto
+
+
+def _add_views(cloud: Any, cameras: list[Camera], moves: bool, reach: float) -> None:
+    """Those that were recovered from footage, or else the picture's own. An earlier take's go."""
+    earlier, collection = parts_of(cloud, "source", "view"), cloud.users_collection[0]
+    seeing = [each for each in cameras if each.role not in ("path", "source")]
+    seeing = [each for each in seeing if each.file is not None or (each.frame is not None and not moves)]
+    if seeing:
+        own = [each.users_collection[0] for each in earlier if each.users_collection[0] != collection]
+        collection = own[0] if own else _new_collection(f"{cloud.name} Views", collection)
+    wanted = [(each.file or f"Frame {each.frame}", "view", each) for each in seeing]
+    wanted = wanted or [(f"{cloud.name} Source", "source", each) for each in cameras if each.role == "source"]
+    for index, (name, role, camera) in enumerate(wanted):
+        made = earlier[index] if index < len(earlier) else add_camera(name, role, cloud, collection)
+        made.name, made.data.display_size = name, 0.1
+        set_camera(made, camera, reach)
+    bpy.data.batch_remove([part for each in earlier[len(wanted) :] for part in (each, each.data)])
+
+
+def _note_safe_places(cloud: Any, splats: Splats, cameras: list[Camera], figures: dict[str, Any]) -> None:
+    places = np.array([each.position for each in cameras if each.role != "held-out"])
+    distance = np.median(np.linalg.norm(splats.centres[:: len(splats) // 5000 + 1] - places[0], axis=1))
+    cloud.data[straying.PLACES] = axes.points_in_blender(places[:: len(places) // 400 + 1]).ravel().tolist()
+    cloud.data[straying.STRAY] = float(figures.get("stray", _STRAY * distance))
+
+
 def _viewers_blur(splats: Splats, cameras: list[Camera]) -> Floats:
     """Splats are fitted with the viewers' blur. Without it, a render larger than the picture would show their dots."""
     seeing, pixel = [each for each in cameras if each.role != "path"], np.array(np.inf, np.float32)
+    x, y, z = np.ascontiguousarray(splats.centres.T)
     for camera in seeing[:: len(seeing) // 12 + 1]:
-        offsets = splats.centres - camera.position.astype(np.float32)
-        depth, distance = offsets @ camera.world_to_camera[2, :3].astype(np.float32), np.linalg.norm(offsets, axis=1)
+        place, (right, down, ahead) = camera.position.astype(np.float32), camera.world_to_camera[2, :3].tolist()
+        offsets = x - place[0], y - place[1], z - place[2]
+        depth = right * offsets[0] + down * offsets[1] + ahead * offsets[2]
+        distance = np.sqrt(offsets[0] ** 2 + offsets[1] ** 2 + offsets[2] ** 2)
         pixel = np.minimum(pixel, np.where(2 * depth > distance, depth, distance) / np.float32(camera.fx))
     return np.float32(VIEWER_BLUR**0.5) * pixel
 

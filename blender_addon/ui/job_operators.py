@@ -1,5 +1,7 @@
 """Starting, cancelling and importing jobs."""
 
+import json
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,15 +10,16 @@ import bpy
 from bpy import props
 
 from ...contract.morph_request import MorphRequest
+from ...contract.request import Request
 from ...contract.results import REPORT
 from ...contract.scene_request import SceneRequest
 from ...presets import folders
-from ...presets.camera_moves import save_move
-from ..camera_paths import move_of
-from ..importing.results import import_result, title_of
+from .. import takes
+from ..interpreter import required_python
 from ..paths import whole_path
 from ..session import Task, session
-from .properties import refresh_moves, with_options
+from .key_frames import keep_plan
+from .properties import forget_moves, with_options
 from .reporting import reporting
 from .requests import build_request, new_output
 
@@ -27,11 +30,25 @@ def _tell(operator: Any, warnings: list[str], changes: list[str]) -> None:
             operator.report({kind}, line)
 
 
-def submit(request: Any) -> Task:
-    def finish(task: Task) -> None:
-        task.warnings, task.changes = import_result(Path(request.output))
+def generate(job: str, scene: Any, operator: Any = None, drafting: bool = True) -> Task:
+    """From the panel's settings, unless the operator has files of its own."""
+    required_python()
+    settings, request = getattr(scene.splatween, job), build_request(job, scene, operator)
+    if operator and operator.files:
+        return takes.start(request, takes.Destination())
+    keep_plan(scene.splatween.morph)
+    earlier = None if operator and operator.new_object else takes.result_for(settings)
+    apart = bool(operator and operator.new_object)
+    destination = takes.Destination(takes.describe(settings), apart, earlier and earlier.session_uid)
+    return takes.start(request, destination, drafting and settings.draft_first and _gains_by_a_draft(request))
 
-    return session.submit(request, title_of(request.inputs, request.job), finish)
+
+def _gains_by_a_draft(request: Request) -> bool:
+    """A large model's draft would take minutes."""
+    slow = "director", "hunyuan3d", "diffusion"
+    return request.quality != "draft" and not any(
+        getattr(request, each, "") in slow for each in ("engine", "shapes", "fill")
+    )
 
 
 class _Generate:
@@ -42,17 +59,19 @@ class _Generate:
     __annotations__ = {
         "files": props.CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}),
         "directory": props.StringProperty(options={"HIDDEN", "SKIP_SAVE"}),
+        "new_object": props.BoolProperty(options={"HIDDEN", "SKIP_SAVE"}),
     }
 
-    def _submit(self, context: Any) -> Task:
-        return submit(build_request(self.job, context.scene, self))
+    @classmethod
+    def description(cls, _: Any, properties: Any) -> str:
+        return "Make a new object, and leave the present one as it is" if properties.new_object else cls.__doc__ or ""
 
     def invoke(self, context: Any, _: Any) -> set[str]:
-        return reporting(lambda operator, context: operator._submit(context))(self, context)
+        return reporting(lambda operator, context: generate(self.job, context.scene, operator))(self, context)
 
     @reporting
     def execute(self, context: Any) -> None:
-        task = self._submit(context)
+        task = generate(self.job, context.scene, self, drafting=False)
         session.wait_for(task)
         _tell(self, task.warnings, task.changes)
 
@@ -71,6 +90,16 @@ class GenerateMorph(_Generate, bpy.types.Operator):
     bl_idname, bl_label, job = "splatween.generate_morph", "Generate Morph", "morph"
 
 
+class SolveAgain(bpy.types.Operator):
+    """Make a new take with these pins and strokes"""
+
+    bl_idname, bl_label = "splatween.solve_again", "Solve Again"
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        generate("morph", context.scene)
+
+
 class _OnTask:
     __annotations__ = {"output": props.StringProperty(options={"HIDDEN"})}
     bl_options = {"INTERNAL"}
@@ -87,8 +116,7 @@ class CloseTask(_OnTask, bpy.types.Operator):
     @reporting
     def execute(self, _: Any) -> None:
         for task in self.tasks():
-            task.job.cancel()
-            session.tasks.remove(task)
+            session.dismiss(task)
 
 
 class ImportTask(_OnTask, bpy.types.Operator):
@@ -110,7 +138,9 @@ class ReconstructVideo(_OnTask, bpy.types.Operator):
     @reporting
     def execute(self, _: Any) -> None:
         for task in self.tasks():
-            submit(replace(task.job.request, video_only=False, output=str(new_output("scene"))))
+            takes.start(
+                replace(task.job.request, video_only=False, output=str(new_output("scene"))), takes.Destination()
+            )
 
 
 class FilmAgain(_OnTask, bpy.types.Operator):
@@ -122,7 +152,7 @@ class FilmAgain(_OnTask, bpy.types.Operator):
     def execute(self, context: Any) -> None:
         for request in (task.job.request for task in self.tasks()):
             seed = context.scene.splatween.scene.seed = (request.seed + 1) % 2**31
-            submit(replace(request, seed=seed, output=str(new_output("scene"))))
+            takes.start(replace(request, seed=seed, output=str(new_output("scene"))), takes.Destination())
 
 
 class ImportResult(bpy.types.Operator):
@@ -139,7 +169,40 @@ class ImportResult(bpy.types.Operator):
     @reporting
     def execute(self, _: Any) -> None:
         folder: Path = whole_path(self.directory)
-        _tell(self, *import_result(folder.parent if folder.name == REPORT else folder))
+        _tell(self, *takes.bring_in(folder.parent if folder.name == REPORT else folder, takes.Destination()))
+
+
+class SaveJob(bpy.types.Operator):
+    """Write these inputs and settings as a job file, for `splatween run` or a farm"""
+
+    bl_idname, bl_label = "splatween.save_job", "Save Job"
+    __annotations__ = {
+        "filepath": props.StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"}),
+        "filter_glob": props.StringProperty(default="*.json", options={"HIDDEN"}),
+        "check_existing": props.BoolProperty(default=True, options={"HIDDEN"}),
+    }
+
+    def invoke(self, context: Any, _: Any) -> set[str]:
+        self.filepath = f"{context.scene.splatween.job}.json"
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def check(self, _: Any) -> bool:
+        earlier, self.filepath = self.filepath, bpy.path.ensure_ext(self.filepath, ".json")
+        return earlier != self.filepath
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        path = whole_path(bpy.path.ensure_ext(self.filepath, ".json"))
+        request = build_request(context.scene.splatween.job, context.scene, output=path.with_suffix(""))
+
+        def relative(each: str) -> str:
+            return Path(os.path.relpath(each, path.parent)).as_posix() if Path(each).drive == path.drive else each
+
+        files = {name: relative(each) for name, each in request.option_files().items()}
+        request = replace(request, inputs=tuple(map(relative, request.inputs)), output=path.stem, **files)
+        path.write_text(json.dumps(request.to_data(), indent=2, ensure_ascii=False), "utf-8")
+        self.report({"INFO"}, f"Saved as {path}")
 
 
 class SaveMove(bpy.types.Operator):
@@ -153,10 +216,24 @@ class SaveMove(bpy.types.Operator):
 
     @reporting
     def execute(self, context: Any) -> None:
+        from ...presets.camera_moves import save_move
+        from ..camera_paths import move_of
+
         path = save_move(move_of(context.scene, self.name))
-        refresh_moves()
+        forget_moves()
         context.scene.splatween.scene.camera = self.name
         self.report({"INFO"}, f"Saved as {path}")
 
 
-CLASSES = (GenerateScene, GenerateMorph, CloseTask, ImportTask, ReconstructVideo, FilmAgain, ImportResult, SaveMove)
+CLASSES = (
+    GenerateScene,
+    GenerateMorph,
+    SolveAgain,
+    CloseTask,
+    ImportTask,
+    ReconstructVideo,
+    FilmAgain,
+    ImportResult,
+    SaveJob,
+    SaveMove,
+)

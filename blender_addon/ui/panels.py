@@ -5,58 +5,77 @@ from typing import Any
 
 import bpy
 
+from ...contract.errors import InputError
 from ...contract.job_files import REQUESTS
 from ...contract.options import options_of
 from ...contract.results import VIDEO
+from ..backend.time_left import in_words
 from ..interpreter import backend_python
 from ..session import Task, session
+from ..takes import result_for
 from .models import draw_offers
 from .preferences import draw_installation
 from .properties import OWN_FILE, SCENE_CAMERA, shown_settings
 from .requests import holds_footage, route_of
 from .thumbnails import thumbnail
+from .viewport import CATEGORY
 from .widgets import paragraph, progress_bar
 
-_HINTS = {"scene": "Choose a picture, a video or photos.", "morph": "Add two or more pictures or meshes."}
+_STRIP = 4  # thumbnails
+_HINTS = {"scene": "Drop a picture, a video or photos here.", "morph": "Drop two or more pictures here, or add meshes."}
 
 
 class SourceList(bpy.types.UIList):
     bl_idname = "SPLATWEEN_UL_sources"
 
     def draw_item(self, context: Any, layout: Any, data: Any, item: Any, icon: int, active: Any, name: str) -> None:
-        layout.label(text=item.name, icon_value=thumbnail(item, layout), translate=False)
+        row = layout.split(factor=0.55) if data.job == "morph" else layout
+        row.label(text=item.name, icon_value=thumbnail(item, layout), translate=False)
+        if data.job == "morph":
+            row = row.row(align=True)
+            row.prop(item, "frame", text="")
+            row.prop(item, "hold", text="")
 
 
-class _Sidebar:
-    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", "Splatween"
+class Sidebar:
+    bl_space_type, bl_region_type, bl_category = "VIEW_3D", "UI", CATEGORY
 
 
-class MainPanel(_Sidebar, bpy.types.Panel):
+class MainPanel(Sidebar, bpy.types.Panel):
     bl_idname, bl_label = "SPLATWEEN_PT_main", "Splatween"
 
     def draw(self, context: Any) -> None:
         layout, job, settings = self.layout, context.scene.splatween.job, shown_settings(context)
         if backend_python() is None or session.installing:
-            paragraph(layout, context, "Splatween needs its backend, which is installed once.")
             draw_installation(layout, context)
             return
         layout.row().prop(context.scene.splatween, "job", expand=True)
         _draw_sources(layout, context, job, settings)
         _draw_options(layout, job, settings, advanced=False)
-        row = layout.row()
+        row = layout.row(align=True)
         row.scale_y, row.enabled = 1.5, len(settings.sources) > (job == "morph")
-        row.operator(f"splatween.generate_{job}", icon="PLAY")
-        for task in session.tasks:
+        if result_for(settings):
+            row.operator(f"splatween.generate_{job}", text="Generate New Take", icon="PLAY")
+            row.operator(f"splatween.generate_{job}", text="", icon="DUPLICATE").new_object = True
+        else:
+            row.operator(f"splatween.generate_{job}", icon="PLAY")
+        drafts = [task.draft for task in session.tasks]
+        for task in (each for each in session.tasks if each not in drafts):
             _draw_task(layout.box(), context, task)
 
 
-class AdvancedPanel(_Sidebar, bpy.types.Panel):
+class AdvancedPanel(Sidebar, bpy.types.Panel):
     bl_idname, bl_label, bl_parent_id = "SPLATWEEN_PT_advanced", "Advanced", MainPanel.bl_idname
-    bl_options = {"DEFAULT_CLOSED"}
+    bl_options, bl_order = {"DEFAULT_CLOSED"}, 4
 
     def draw(self, context: Any) -> None:
         _draw_options(self.layout, context.scene.splatween.job, shown_settings(context), advanced=True)
-        self.layout.operator("splatween.import_result", icon="IMPORT")
+        column = self.layout.column()
+        column.use_property_split, column.use_property_decorate = True, False
+        column.prop(shown_settings(context), "draft_first")
+        row = self.layout.row(align=True)
+        row.operator("splatween.import_result", icon="IMPORT")
+        row.operator("splatween.save_job", icon="FILE_TICK")
 
 
 def _draw_sources(layout: Any, context: Any, job: str, settings: Any) -> None:
@@ -70,17 +89,34 @@ def _draw_sources(layout: Any, context: Any, job: str, settings: Any) -> None:
     elif job == "scene" and len(sources) == 1:
         box = layout.box()
         if icon := thumbnail(sources[0], box):
-            box.template_icon(icon, scale=5)
+            box.template_icon(icon, scale=4)
         row = box.row()
         row.label(text=sources[0].name, translate=False)
         row.operator("splatween.remove_source", text="", icon="X", emboss=False)
     else:
+        _draw_strip(layout, settings)
         row = layout.row()
-        row.template_list(SourceList.bl_idname, "", settings, "sources", settings, "active_source", rows=3)
+        column = row.column(align=True)
+        if job == "morph":
+            heads = column.split(factor=0.55)
+            heads.label(text="Key")
+            heads = heads.row()
+            heads.label(text="Frame")
+            heads.label(text="Hold")
+        column.template_list(
+            SourceList.bl_idname, "", settings, "sources", settings, "active_source", rows=2, maxrows=6
+        )
         buttons = row.column(align=True)
         buttons.operator("splatween.remove_source", text="", icon="REMOVE")
         for step, icon in ((-1, "TRIA_UP"), (1, "TRIA_DOWN")):
             buttons.operator("splatween.move_source", text="", icon=icon).step = step
+
+
+def _draw_strip(layout: Any, settings: Any) -> None:
+    """The inputs around the chosen one."""
+    first, row = max(min(settings.active_source - 1, len(settings.sources) - _STRIP), 0), layout.row(align=True)
+    for icon in filter(None, (thumbnail(each, row) for each in settings.sources[first : first + _STRIP])):
+        row.template_icon(icon, scale=2.5)
 
 
 def _draw_options(layout: Any, job: str, settings: Any, advanced: bool) -> None:
@@ -90,7 +126,9 @@ def _draw_options(layout: Any, job: str, settings: Any, advanced: bool) -> None:
     for each in sorted(
         options, key=lambda each: (each.name != "engine", each.name != "camera", each.name in ("quality", "seed"))
     ):
-        if each.name == "camera":
+        if each.name == "frames" and job == "morph":
+            column.prop(settings, "easing")
+        elif each.name == "camera":
             _draw_camera(column, settings)
         elif not route or each.applies_to(route):
             column.prop(settings, each.name)
@@ -108,6 +146,7 @@ def _draw_camera(column: Any, settings: Any) -> None:
     if settings.camera == SCENE_CAMERA:
         row.operator("splatween.save_move", text="", icon="FILE_TICK")
     else:
+        row.prop(settings, "show_path", text="", icon="HIDE_OFF" if settings.show_path else "HIDE_ON")
         column.prop(settings, "second_move")
 
 
@@ -123,6 +162,8 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
         draw_offers(box, context, task.error)
     elif task.error:
         paragraph(box, context, str(task.error))
+        if not isinstance(task.error, InputError):
+            box.operator("splatween.copy_diagnostics", icon="COPYDOWN")
     elif task.awaits_approval:
         box.operator("wm.path_open", text="Play Video", icon="PLAY").filepath = str(Path(output, VIDEO))
         box.operator("splatween.film_again", icon="FILE_REFRESH").output = output
@@ -135,8 +176,12 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
     elif status.has_result:
         box.operator("splatween.import_task", icon="IMPORT").output = output
     else:
-        progress_bar(box, status)
-        box.operator("splatween.close_task", icon="CANCEL").output = output
+        drafting, left = task.draft and not task.draft.job.status.has_result, session.seconds_left(task)
+        progress_bar(box, task.draft.job.status if task.draft and drafting else status, "Draft: " * bool(drafting))
+        row = box.row()
+        shown = "Draft shown" if task.draft and task.draft.finished else ""
+        row.label(text=f"{in_words(left)} left" if left else shown)
+        row.operator("splatween.close_task", icon="CANCEL").output = output
 
 
 CLASSES = (SourceList, MainPanel, AdvancedPanel)

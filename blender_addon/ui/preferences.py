@@ -1,42 +1,55 @@
-"""The preferences, and the button that installs the backend."""
+"""The preferences, and the buttons that install, update, repair and remove the backend."""
 
 from typing import Any
 
 import bpy
 from bpy import props
 
+from ...contract.errors import Cancelled
+from ...presets import folders
 from ..backend.installer import installed
-from ..interpreter import ADDON, backend_python, check_online
+from ..backend.torch_builds import has_nvidia_driver
+from ..interpreter import ADDON, backend_python, check_online, own_python
 from ..session import session
 from .models import draw_catalogue
 from .reporting import reporting
 from .widgets import paragraph, progress_bar
 
+_SIZES = {False: "about 0.7 GB, and takes 2.5 GB of disk", True: "about 3.5 GB, and takes 10 GB of disk"}  # by NVIDIA
+
 
 def draw_installation(layout: Any, context: Any) -> None:
-    status = session.installation and session.installation.status
+    status, found = session.installation and session.installation.status, installed()
     if status and not status.ended:
-        progress_bar(layout, status).operator(CancelInstall.bl_idname, text="", icon="X")
+        progress_bar(layout, status)
+        layout.operator(CancelInstall.bl_idname, icon="CANCEL")
         return
-    if status and status.error:
-        paragraph(layout, context, str(status.error), "ERROR")
+    if found and not found.usable:
+        paragraph(layout, context, f"The backend {'is damaged' if found.broken else 'is for another version'}.")
+    elif not found:
+        paragraph(layout, context, f"Splatween needs its backend. That downloads {_SIZES[has_nvidia_driver()]}.")
+    error = status and status.error
+    if error and not isinstance(error, Cancelled):
+        paragraph(layout, context, str(error), "ERROR")
+        layout.operator(CopyDiagnostics.bl_idname, icon="COPYDOWN")
     if not bpy.app.online_access:
         paragraph(layout, context, "Installing needs Online Access, which is off.", "INTERNET_OFFLINE")
         layout.prop(context.preferences.system, "use_online_access", text="Allow Online Access")
-    text = "Install Backend Again" if installed() else "Install Backend"
-    layout.operator(InstallBackend.bl_idname, text=text, icon="IMPORT")
+    text = "Resume" if error else "Install Backend" if not found else "Update" if found.outdated else "Repair"
+    row = layout.row()
+    row.scale_y, row.enabled = 1 if found and found.usable else 1.5, bpy.app.online_access
+    row.operator(InstallBackend.bl_idname, text=text, icon="IMPORT")
 
 
 class InstallBackend(bpy.types.Operator):
-    """Download the libraries and models that Splatween works with, into a folder of its own"""
+    """Build the backend, in a folder of its own. Nothing is downloaded twice, and an old one stays until the end"""
 
     bl_idname, bl_label = "splatween.install_backend", "Install Backend"
 
     @reporting
     def execute(self, _: Any) -> None:
         check_online()
-        if not session.installing:
-            session.install("install")
+        session.install("install")
 
 
 class CancelInstall(bpy.types.Operator):
@@ -50,6 +63,34 @@ class CancelInstall(bpy.types.Operator):
             session.installation.cancel()
 
 
+class RemoveBackend(bpy.types.Operator):
+    """Delete the backend and its downloaded packages. Your results, presets and models stay"""
+
+    bl_idname, bl_label = "splatween.remove_backend", "Remove"
+
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        return context.window_manager.invoke_confirm(self, event, title="Remove the backend?", confirm_text="Remove")
+
+    @reporting
+    def execute(self, _: Any) -> None:
+        session.install("remove")
+
+
+class CopyDiagnostics(bpy.types.Operator):
+    """Copy the versions, the last check and the ends of the logs, to paste into a report"""
+
+    bl_idname, bl_label = "splatween.copy_diagnostics", "Copy Diagnostics"
+
+    @reporting
+    def execute(self, context: Any) -> None:
+        from ..backend.diagnostics import diagnostics
+
+        facts = f"Blender {bpy.app.version_string}", f"Online Access: {bpy.app.online_access}"
+        failures = [f"{task.title}: {task.error}" for task in session.tasks if task.error]
+        context.window_manager.clipboard = diagnostics(*facts, f"Backend: {backend_python()}", *failures)
+        self.report({"INFO"}, "The diagnostics are on the clipboard")
+
+
 class Preferences(bpy.types.AddonPreferences):
     bl_idname = ADDON
     __annotations__ = {
@@ -61,13 +102,25 @@ class Preferences(bpy.types.AddonPreferences):
     }
 
     def draw(self, context: Any) -> None:
-        python = backend_python()
-        self.layout.label(text=f"Backend: {python or 'not installed'}", icon="CHECKMARK" if python else "INFO")
-        draw_installation(self.layout, context)
-        self.layout.prop(self, "python")
-        if python:
-            self.layout.label(text="Models")
-            draw_catalogue(self.layout.box(), context)
+        layout, found = self.layout, installed()
+        if own := own_python():
+            layout.label(text=f"Backend: {own}", icon="CHECKMARK" if own.exists() else "ERROR", translate=False)
+        else:
+            if found and found.usable:
+                layout.label(text="The backend is installed, and has passed its check.", icon="CHECKMARK")
+            for note in found.notes if found else ():
+                paragraph(layout, context, note, "INFO")
+            draw_installation(layout, context)
+        row = layout.row()
+        row.operator(CopyDiagnostics.bl_idname, icon="COPYDOWN")
+        if folders.results().is_dir():
+            row.operator("wm.path_open", text="Open Results", icon="FILE_FOLDER").filepath = str(folders.results())
+        if folders.environments().is_dir() and not session.installing:
+            row.operator(RemoveBackend.bl_idname, icon="TRASH")
+        layout.prop(self, "python")
+        if backend_python() and not session.installing:
+            layout.label(text="Models")
+            draw_catalogue(layout.box(), context)
 
 
-CLASSES = (InstallBackend, CancelInstall, Preferences)
+CLASSES = (InstallBackend, CancelInstall, RemoveBackend, CopyDiagnostics, Preferences)

@@ -1,6 +1,7 @@
 """The panel's settings, which are saved in the .blend. Options come from the requests' own declarations."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import bpy
@@ -10,11 +11,14 @@ from ...contract.errors import SplatweenError
 from ...contract.morph_request import MorphRequest
 from ...contract.options import Option, options_of
 from ...contract.scene_request import SceneRequest
-from ...presets.camera_moves import built_in_moves, camera_moves
+from ..parts import whole_of
+from ..takes import result_for
+from .key_frames import easing_property, frame_properties
+from .viewport import redraw_views
 
 SCENE_CAMERA = "+scene-camera"  # no preset's name can hold a +
 NO_MOVE, OWN_FILE = "+none", "+file"
-_move_items: list[tuple[str, str, str]] = []  # Blender keeps only pointers to these strings
+_move_items: list[list[tuple[str, str, str]]] = []  # Blender keeps only pointers to these strings
 
 
 def property_for(option: Option, in_panel: bool) -> Any:
@@ -45,20 +49,28 @@ def with_options(request: type, in_panel: bool = False) -> Callable[[type], type
     return add
 
 
-def refresh_moves() -> None:
-    """Reads the presets. A faulty file of the user's is reported when a job is started."""
+def forget_moves() -> None:
+    _moves.cache_clear()
+
+
+@cache
+def _moves() -> list[tuple[str, str, str]]:
+    """A faulty file of the user's is reported when a job is started."""
+    from ...presets.camera_moves import built_in_moves, camera_moves
+
     try:
         moves = camera_moves()
     except SplatweenError:
         moves = built_in_moves()
-    _move_items[:] = [(name, move.title, move.description) for name, move in moves.items()]
+    _move_items.append([(name, move.title, move.description) for name, move in moves.items()])
+    return _move_items[-1]
 
 
 def _move_menu(name: str, description: str, stored: str, extra: tuple[str, str, str], default: str) -> dict[str, Any]:
     """A menu that is saved by the move's name, so that adding presets never changes a file's choice."""
 
     def items(*_: Any) -> list[tuple[str, str, str]]:
-        return [extra, *_move_items]
+        return [extra, *_moves()]
 
     def get(settings: Any) -> int:
         names = [item[0] for item in items()]
@@ -68,7 +80,13 @@ def _move_menu(name: str, description: str, stored: str, extra: tuple[str, str, 
         setattr(settings, stored, items()[index][0])
 
     menu = props.EnumProperty(
-        name=name, description=description, items=lambda _, __: items(), get=get, set=set_, options=set()
+        name=name,
+        description=description,
+        items=lambda _, __: items(),
+        get=get,
+        set=set_,
+        update=redraw_views,
+        options=set(),
     )
     return {stored.removesuffix("_name"): menu, stored: props.StringProperty(default=default, options={"HIDDEN"})}
 
@@ -80,16 +98,35 @@ class Source(bpy.types.PropertyGroup):
         "path": props.StringProperty(name="File"),
         "image": props.PointerProperty(type=bpy.types.Image),
         "object": props.PointerProperty(type=bpy.types.Object),
+        "pins": props.StringProperty(),  # these two as JSON
+        "strokes": props.StringProperty(),
+        **frame_properties(),
     }
 
 
-_SOURCES = {"sources": props.CollectionProperty(type=Source), "active_source": props.IntProperty(name="Input")}
+def _switch(name: str, description: str, default: bool) -> Any:
+    return props.BoolProperty(name=name, description=description, default=default, update=redraw_views, options=set())
+
+
+_SOURCES = {
+    "sources": props.CollectionProperty(type=Source),
+    "active_source": props.IntProperty(name="Input", update=redraw_views),
+    "result": props.StringProperty(),  # the name of the object that was last made from them
+    "draft_first": _switch("Draft First", "Show a quick draft, which the result then replaces", True),
+}
+_TOOLS = [
+    ("pin", "Pin", "Say where a point of the first key goes", "PINNED", 0),
+    ("add", "Add", "Add to the subject's matte", "ADD", 1),
+    ("remove", "Remove", "Take from the subject's matte", "REMOVE", 2),
+]
 
 
 @with_options(SceneRequest, in_panel=True)
 class SceneSettings(bpy.types.PropertyGroup):
+    job = "scene"
     __annotations__ = (
         _SOURCES
+        | {"show_path": _switch("Show Path", "Draw the camera's move in the viewport", True)}
         | _move_menu(
             "Camera Move",
             "The move that the scene is built for",
@@ -110,7 +147,15 @@ class SceneSettings(bpy.types.PropertyGroup):
 
 @with_options(MorphRequest, in_panel=True)
 class MorphSettings(bpy.types.PropertyGroup):
-    __annotations__ = dict(_SOURCES)
+    job = "morph"
+    __annotations__ = _SOURCES | {
+        "easing": easing_property(),
+        "tool": props.EnumProperty(name="Tool", items=_TOOLS, update=redraw_views, options=set()),
+        "brush": props.FloatProperty(
+            name="Brush", description="Its width", default=3, min=0.3, max=30, subtype="PERCENTAGE", options=set()
+        ),
+        "show_matches": _switch("Show Matches", "Give matching places the same colour", True),
+    }
 
 
 class Settings(bpy.types.PropertyGroup):
@@ -125,6 +170,23 @@ class Settings(bpy.types.PropertyGroup):
         ),
         "scene": props.PointerProperty(type=SceneSettings),
         "morph": props.PointerProperty(type=MorphSettings),
+        "show_stray": _switch("Show Camera Limits", "Draw how far the camera may stray before gaps show", False),
+    }
+
+
+class Take(bpy.types.PropertyGroup):
+    __annotations__ = {name: props.StringProperty() for name in ("folder", "request", "sources", "differences")}
+
+
+class Takes(bpy.types.PropertyGroup):
+    """An object's."""
+
+    __annotations__ = {
+        "takes": props.CollectionProperty(type=Take),
+        "shown": props.IntProperty(),
+        "highlighted": props.IntProperty(name="Take", get=lambda own: own.shown, set=lambda _, __: None),
+        "count": props.IntProperty(),  # of all that it has had
+        "origin": props.StringProperty(),  # the job and the first input
     }
 
 
@@ -133,4 +195,9 @@ def shown_settings(context: Any) -> Any:
     return getattr(context.scene.splatween, context.scene.splatween.job)
 
 
-CLASSES = (Source, SceneSettings, MorphSettings, Settings)
+def result_in(context: Any) -> Any:
+    """What the tools act on: the active cloud or morph, or else the one made from the open tab's inputs."""
+    return whole_of(context.view_layer.objects.active) or result_for(shown_settings(context))
+
+
+CLASSES = (Source, SceneSettings, MorphSettings, Settings, Take, Takes)

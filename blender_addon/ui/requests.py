@@ -5,6 +5,8 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+import bpy
+
 from ...contract.errors import InputError
 from ...contract.file_kinds import is_footage
 from ...contract.job_files import REQUESTS
@@ -12,9 +14,9 @@ from ...contract.options import Option, options_of
 from ...contract.request import Request
 from ...contract.scene_request import route_for
 from ...presets import folders
-from ..camera_paths import move_of
+from ..editing import marks
 from ..paths import whole_path
-from ..sources import image_files, object_file
+from ..takes import KINDS, Sources
 from .properties import NO_MOVE, OWN_FILE, SCENE_CAMERA
 
 
@@ -32,10 +34,10 @@ def holds_footage(settings: Any) -> bool:
     return moving or is_footage([each.path or "image" for each in sources])
 
 
-def build_request(job: str, scene: Any, operator: Any = None) -> Request:
+def build_request(job: str, scene: Any, operator: Any = None, output: Path | None = None) -> Request:
     """With `files` the operator's arguments stand alone; without, they override the panel's settings."""
     kind, settings = REQUESTS[job], getattr(scene.splatween, job)
-    output = new_output(job)
+    output = output or new_output(job)
     given = [each for each in options_of(kind) if operator and operator.properties.is_property_set(each.name)]
     if operator and operator.files:
         folder = whole_path(operator.directory) if operator.directory else None
@@ -48,6 +50,7 @@ def build_request(job: str, scene: Any, operator: Any = None) -> Request:
         values = {each.name: _value(each, settings) for each in options}
         if job == "scene" and "camera" not in [each.name for each in given]:
             values |= _camera(settings, scene)
+        values |= marks.for_request(settings) if job == "morph" else {}
     if len(inputs) < (2 if job == "morph" else 1):
         raise InputError("A morph needs two or more keys." if job == "morph" else "There is no picture.", "Add some.")
     values |= {each.name: _value(each, operator) for each in given}
@@ -55,6 +58,8 @@ def build_request(job: str, scene: Any, operator: Any = None) -> Request:
 
 
 def _files(source: Any, folder: Path) -> list[Path]:
+    from ..sources import image_files, object_file
+
     if source.image:
         return image_files(source.image, folder)
     if source.object:
@@ -77,6 +82,39 @@ def _camera(settings: Any, scene: Any) -> dict[str, Any]:
     if holds_footage(settings):
         return {"camera": settings.footage_move}
     if settings.camera == SCENE_CAMERA:
+        from ..camera_paths import move_of
+
         move = move_of(scene, "scene-camera")
         return {"camera": "auto", "camera_path": move.path, "duration": round(settings.duration or move.seconds, 5)}
-    return {"camera": settings.camera + ("" if settings.second_move == NO_MOVE else f"+{settings.second_move}")}
+    return {"camera": move_name(settings)}
+
+
+def move_name(settings: Any) -> str:
+    return settings.camera + ("" if settings.second_move == NO_MOVE else f"+{settings.second_move}")
+
+
+def restore_settings(scene: Any, request: dict[str, Any], sources: Sources) -> Any:
+    """The other way: fills the panel from a request, and returns the settings that it filled."""
+    scene.splatween.job = job = request["job"]
+    settings = getattr(scene.splatween, job)
+    settings.sources.clear()
+    for each in sources:
+        source = settings.sources.add()
+        source.name, source.path = each["name"], each["path"]
+        for kind, store in KINDS.items():
+            setattr(source, kind, getattr(bpy.data, store).get(each.get(kind, "")))
+    for each in (each for each in options_of(REQUESTS[job]) if each.name != "camera"):
+        value = request.get(each.name, each.default)
+        if each.file and each.choices and value not in each.choices:
+            setattr(settings, f"{each.name}_file", value)
+            value = OWN_FILE
+        setattr(settings, each.name, value)
+    if job == "morph":
+        marks.from_request(settings, request)
+    elif holds_footage(settings):
+        settings.footage_move_name = request["camera"]
+    else:
+        first, _, second = request["camera"].partition("+")
+        settings.camera_name = SCENE_CAMERA if request["camera_path"] else first
+        settings.second_move_name = second or NO_MOVE
+    return settings

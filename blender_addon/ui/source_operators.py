@@ -1,5 +1,6 @@
 """Filling and ordering the list of inputs."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ from bpy import props
 
 from ...contract.errors import InputError
 from ...contract.file_kinds import MESHES, PICTURES, VIDEOS
+from ..takes import describe
 from .properties import shown_settings
 from .reporting import reporting
+from .viewport import open_panel, view_region
 
 _image_items: list[tuple[str, str, str]] = []  # Blender keeps only pointers to these strings
 
@@ -24,8 +27,26 @@ def _add(context: Any, sources: list[dict[str, Any]]) -> None:
         for name, value in source.items():
             setattr(item, name, value)
     settings.active_source = len(settings.sources) - 1
+    if context.scene.splatween.job == "morph":
+        settings.tool = "pin"  # meshes have no other
     if context.area:
         context.area.tag_redraw()
+
+
+def _add_files(context: Any, operator: Any) -> None:
+    paths = [Path(operator.directory, each.name) for each in operator.files] or [Path(operator.directory)]
+    _add(context, [{"name": path.name, "path": str(path)} for path in paths])
+
+
+def _reorder(settings: Any, change: Callable[[], None]) -> None:
+    """Frames stay with their places in the list. Pins start on the first key, so they go when that does."""
+    plans = [(each.is_planned, each.planned_frame, each.planned_hold) for each in settings.sources]
+    first = describe(settings)[:1]
+    change()
+    same_first = describe(settings)[:1] == first
+    for source, plan in zip(settings.sources, plans, strict=False):
+        source.is_planned, source.planned_frame, source.planned_hold = plan
+        source.pins = source.pins if same_first else ""
 
 
 class AddFiles(bpy.types.Operator):
@@ -46,8 +67,50 @@ class AddFiles(bpy.types.Operator):
 
     @reporting
     def execute(self, context: Any) -> None:
-        paths = [Path(self.directory, each.name) for each in self.files] or [Path(self.directory)]
-        _add(context, [{"name": path.name, "path": str(path)} for path in paths])
+        _add_files(context, self)
+
+
+class _Drop:
+    bl_options, job = {"UNDO", "INTERNAL"}, ""
+    __annotations__ = {
+        "files": props.CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}),
+        "directory": props.StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"}),
+    }
+
+    @reporting
+    def execute(self: Any, context: Any) -> None:
+        context.scene.splatween.job = self.job
+        _add_files(context, self)
+        if view_region(context):
+            open_panel(context.area)
+
+
+class DropScene(_Drop, bpy.types.Operator):
+    """Start a scene from these files"""
+
+    bl_idname, bl_label, job = "splatween.drop_scene", "Splatween Scene", "scene"
+
+
+class DropKeys(_Drop, bpy.types.Operator):
+    """Add these files to the morph's keys"""
+
+    bl_idname, bl_label, job = "splatween.drop_keys", "Splatween Morph Keys", "morph"
+
+
+class _OnViewport:
+    @classmethod
+    def poll_drop(cls, context: Any) -> bool:
+        return view_region(context) is not None
+
+
+class SceneFiles(_OnViewport, bpy.types.FileHandler):
+    bl_idname, bl_label, bl_import_operator = "SPLATWEEN_FH_scene", DropScene.bl_label, DropScene.bl_idname
+    bl_file_extensions = ";".join(PICTURES + VIDEOS)
+
+
+class KeyFiles(_OnViewport, bpy.types.FileHandler):
+    bl_idname, bl_label, bl_import_operator = "SPLATWEEN_FH_keys", DropKeys.bl_label, DropKeys.bl_idname
+    bl_file_extensions = ";".join(PICTURES)
 
 
 def _images(_: Any, __: Any) -> list[tuple[str, str, str]]:
@@ -108,7 +171,7 @@ class RemoveSource(_OnActiveSource, bpy.types.Operator):
     @reporting
     def execute(self, context: Any) -> None:
         settings = shown_settings(context)
-        settings.sources.remove(settings.active_source)
+        _reorder(settings, lambda: settings.sources.remove(settings.active_source))
         settings.active_source = max(0, settings.active_source - 1)
 
 
@@ -122,8 +185,8 @@ class MoveSource(_OnActiveSource, bpy.types.Operator):
     def execute(self, context: Any) -> None:
         settings = shown_settings(context)
         place = min(max(settings.active_source + self.step, 0), len(settings.sources) - 1)
-        settings.sources.move(settings.active_source, place)
+        _reorder(settings, lambda: settings.sources.move(settings.active_source, place))
         settings.active_source = place
 
 
-CLASSES = (AddFiles, AddImage, AddSelected, RemoveSource, MoveSource)
+CLASSES = (AddFiles, DropScene, DropKeys, SceneFiles, KeyFiles, AddImage, AddSelected, RemoveSource, MoveSource)

@@ -17,8 +17,8 @@ def paragraph(layout: Any, context: Any, text: str, icon: str = "NONE", width: f
         column.label(text=line, icon="BLANK1" if index and icon != "NONE" else icon, translate=False)
 
 
-def progress_bar(layout: Any, status: Status) -> Any:
+def progress_bar(layout: Any, status: Status, prefix: str = "") -> Any:
     """Returns its row, for a button beside it."""
     row = layout.row(align=True)
-    row.progress(factor=status.fraction, text=f"{status.stage or 'Waiting'}  {status.fraction:.0%}")
+    row.progress(factor=status.fraction, text=f"{prefix}{status.stage or 'Waiting'}  {status.fraction:.0%}")
     return row

@@ -11,9 +11,10 @@ from ...contract.morph_request import MorphRequest
 from ...presets.directors import director_qualities
 from ..job import Job
 from ..media.meshes import Mesh, Part
-from ..media.pictures import Picture, read_picture
+from ..media.pictures import read_picture
 from ..models import hub
 from ..texturing.projecting import textured
+from .pictures.cutout import Cutout
 from .pictures.matte import find_matte
 
 _TRIANGLES = 40_000
@@ -25,17 +26,16 @@ def painted(mesh: Mesh, path: Path, job: Job) -> Mesh:
     return textured(mesh, picture.colours, find_matte(picture, path.name, None, job), path.name, job)
 
 
-def generated(keys: list[tuple[Path, Picture, Path | None]], request: MorphRequest, job: Job) -> list[Mesh]:
-    """For each picture with its mask. Each shape is cached on its own."""
+def generated(keys: list[tuple[str, Cutout]], request: MorphRequest, job: Job) -> list[Mesh]:
+    """For each named cut-out. Each shape is cached on its own."""
     from ..models.diffusion import borrowing_the_card
     from ..models.hunyuan import Shaper, check_shaper
 
     check_shaper()
     folder, quality, loaded = job.weights("hunyuan3d"), director_qualities()[request.quality], []
-    mattes = [find_matte(picture, path.name, mask, job) for path, picture, mask in keys]
 
     def bare(index: int) -> Part:
-        pixels = (255 * np.dstack([keys[index][1].colours, mattes[index]])).round().astype(np.uint8)
+        pixels = (255 * np.dstack([keys[index][1].picture.colours, keys[index][1].alpha])).round().astype(np.uint8)
         settings = pixels, quality.shape_steps, quality.shape_grid, request.seed
 
         def compute() -> dict[str, Any]:
@@ -51,8 +51,8 @@ def generated(keys: list[tuple[Path, Picture, Path | None]], request: MorphReque
         finally:
             loaded.clear()
     return [
-        textured(Mesh((part,)), picture.colours, matte, path.name, job)
-        for part, (path, picture, _), matte in zip(parts, keys, mattes, strict=True)
+        textured(Mesh((part,)), cutout.picture.colours, cutout.alpha, name, job)
+        for part, (name, cutout) in zip(parts, keys, strict=True)
     ]
 
 

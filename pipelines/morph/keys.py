@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...contract.arrays import Bytes
 from ...contract.errors import InputError
 from ...contract.file_kinds import MESHES, PICTURES
 from ...contract.morph_request import MorphRequest
@@ -16,13 +17,14 @@ from .pictures.cutout import Cutout
 from .pictures.depths import relief_of
 from .pictures.inflate import inflate
 from .pictures.layers import whole
-from .pictures.matte import find_matte
+from .pictures.matte import find_matte, with_strokes
 from .shape import Shape
 
 _TEXTURE_SIZE = 2048  # pixels, along a picture's long side
 
 
-def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> list[Shape]:
+def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> tuple[list[Shape], list[Bytes]]:
+    """And each picture, small, with the matte that was found."""
     paths = [Path(each) for each in request.inputs]
     for path in filter(Path.is_dir, paths):
         raise InputError(f"{path} is a folder.", "Give each key's own file.")
@@ -32,19 +34,24 @@ def make_shapes(request: MorphRequest, quality: MorphQuality, job: Job) -> list[
             from .generated import painted
 
             meshes[0] = meshes[0][0], painted(meshes[0][1], Path(request.picture), job)
-        return side_by_side(lambda each: mesh_shape(*each, quality, request.seed), meshes)
+        return side_by_side(lambda each: mesh_shape(*each, quality, request.seed), meshes), []
     pictures = [read_picture(path, _TEXTURE_SIZE) for path in job.steps(paths, 0, 0.1)]
-    keys = list(zip(paths, pictures, _masks(request.masks, paths), strict=True))
+    cutouts, shown = [], []
+    for key, mask in enumerate(job.steps(_masks(request.masks, paths), 0.1, 0.6)):
+        picture, name = pictures[key], paths[key].name
+        strokes = [each for each in request.strokes if each.key == key + 1]
+        alpha, small = with_strokes(picture, name, find_matte(picture, name, mask, job), strokes)
+        cutouts.append((name, Cutout(picture, alpha)))
+        shown.append(small)
     if request.shapes == "hunyuan3d":
         from .generated import generated
 
-        meshes = zip((path.name for path in paths), generated(keys, request, job), strict=True)
-        return side_by_side(lambda each: mesh_shape(*each, quality, request.seed), meshes)
-    shapes: list[Shape] = []
-    for path, picture, mask in job.steps(keys, 0.1):
-        cutout = Cutout(picture, find_matte(picture, path.name, mask, job))
-        shapes.append(inflate(path.name, cutout, whole(cutout.working), relief_of(cutout.working, job), quality))
-    return shapes
+        meshes = zip((path.name for path in paths), generated(cutouts, request, job), strict=True)
+        return side_by_side(lambda each: mesh_shape(*each, quality, request.seed), meshes), shown
+    return [
+        inflate(name, cutout, whole(cutout.working), relief_of(cutout.working, job), quality)
+        for name, cutout in job.steps(cutouts, 0.6)
+    ], shown
 
 
 def read_attached(path: str, job: Job) -> Mesh | None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...contract.arrays import Bytes
+from ...contract.key_views import KeyView, write_key_views
 from ...contract.morph_request import MorphRequest
-from ...contract.results import MORPH
+from ...contract.results import KEYS, MORPH
 from ...presets.morph_qualities import morph_qualities
 from ..export.glb import Clip, write_clip
 from ..job import Job
@@ -14,6 +15,7 @@ from .alignment import share_a_space
 from .bake import bake, check_size
 from .colours import with_later_colours
 from .features import describe
+from .key_views import key_views
 from .keys import make_shapes, read_attached
 from .legs import Passage, Route
 from .measures import report, warn_of_poor_matches
@@ -26,9 +28,11 @@ from .velocity.training import recipe_for, through_the_net
 @dataclass(frozen=True)
 class Morph:
     clip: Clip
+    keys: list[KeyView]
 
     def write(self, folder: Path) -> None:
         write_clip(folder / MORPH, self.clip)
+        write_key_views(folder / KEYS, self.keys)
 
     def preview(self) -> Iterator[Bytes]:
         return preview_frames(self.clip)
@@ -41,7 +45,7 @@ def make_morph(request: MorphRequest, job: Job) -> Morph:
     )
     align = "fit" if (request.align, request.shapes) == ("auto", "hunyuan3d") else request.align  # each fills its box
     with job.stage("Shapes"):
-        attached, shapes = read_attached(request.attach, job), make_shapes(request, quality, job)
+        attached, (shapes, pictures) = read_attached(request.attach, job), make_shapes(request, quality, job)
         check_size([shape.mesh for shape in shapes], request)
         pinning, kept = Pinning.of(request.pins, shapes), share_a_space(shapes, align)
         job.figures["align"] = "keep" if kept else "fit"
@@ -63,4 +67,4 @@ def make_morph(request: MorphRequest, job: Job) -> Morph:
             clip = with_later_colours(clip, legs, job)
     with job.stage("Measuring"):
         report(legs, passages, clip, job)
-    return Morph(clip)
+    return Morph(clip, key_views(legs, pictures))

@@ -38,7 +38,12 @@ def test_a_scene_is_a_whole_result_that_its_report_makes_again(folder):
 def test_a_morph_replaces_an_earlier_scene(folder):
     assert main(["scene", "stage.png", "--camera", "still", "--quality", "draft", "-o", "out"]) == 0
     assert main(["morph", *map(str, save_cutouts(folder)), "--quality", "draft", "-o", "out"]) == 0
-    assert sorted(path.name for path in (folder / "out").iterdir()) == ["morph.glb", "preview.mp4", "report.json"]
+    assert sorted(path.name for path in (folder / "out").iterdir()) == [
+        "keys.npz",
+        "morph.glb",
+        "preview.mp4",
+        "report.json",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
 """Finds a picture's subject."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 from scipy import ndimage
 
-from ....contract.arrays import Floats, Mask
+from ....contract.arrays import Bytes, Floats, Mask
 from ....contract.errors import InputError
+from ....contract.key_views import MATTE_SIZE
+from ....contract.morph_request import Stroke
+from ....contract.strokes import corrected
 from ...job import Job
 from ...media.filling import spread
 from ...media.pictures import Picture, read_picture, resized
@@ -32,10 +36,27 @@ def find_matte(picture: Picture, name: str, mask: Path | None, job: Job) -> Floa
         weights, small = job.weights("features"), picture.within(_WORKING_SIZE).colours
         found = job.cached("matte", (small, weights.name), lambda: {"alpha": _segment(small, Dino(weights), job)})
         alpha = resized(found["alpha"], picture.width, picture.height)
+    return _tidied(alpha, name)
+
+
+def _tidied(alpha: Floats, name: str) -> Floats:
     kept = _without_specks(alpha > 0.5, _SPECK / 4)
     if kept.sum() < 64:
         raise InputError(f"No subject was found in {name}.", "Cut the subject out, or give a mask that is white on it.")
     return (alpha * (cv2.dilate(kept.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0)).astype(np.float32)
+
+
+def with_strokes(picture: Picture, name: str, alpha: Floats, strokes: Sequence[Stroke]) -> tuple[Floats, Bytes]:
+    """The corrected matte, and the small picture with the uncorrected one, which is what the artist paints on."""
+    small = picture.within(MATTE_SIZE)
+    shown = (255 * np.dstack([small.colours, resized(alpha, small.width, small.height)])).clip(0, 255).round()
+    shown = shown.astype(np.uint8)
+    if strokes:
+        after = corrected(shown, strokes)
+        touched = cv2.dilate((abs(after - shown[..., 3] / 255) > 0.01).astype(np.float32), np.ones((3, 3), np.uint8))
+        size = picture.width, picture.height
+        alpha = _tidied(alpha + resized(touched, *size) * (resized(after, *size) - alpha), name)
+    return alpha, shown
 
 
 def _read_mask(path: Path, picture: Picture) -> Floats:

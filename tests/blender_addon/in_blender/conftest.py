@@ -39,15 +39,38 @@ def addon():
 
 
 @pytest.fixture
-def generate(addon):
-    """Presses a Generate button, and stands in for the timer, which never fires without a window."""
+def settle(addon):
+    """Stands in for the timer, which never fires without a window. Returns the last task."""
 
-    def press(job, wait=True):
+    def tick():
         session = addon("session").session
-        settings = addon("ui.requests").build_request(job, bpy.context.scene)
-        task = addon("ui.job_operators").submit(settings)
-        while wait and session.tick():
+        while session.tick():
             time.sleep(0.02)
+        return session.tasks[-1] if session.tasks else None
+
+    return tick
+
+
+@pytest.fixture
+def visible():
+    """An object's points after its modifiers and shape keys."""
+
+    def read(made):
+        places = made.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.attributes["position"].data
+        places.foreach_get("vector", values := np.empty(3 * len(places), np.float32))
+        return values.reshape(-1, 3)
+
+    return read
+
+
+@pytest.fixture
+def generate(addon, settle):
+    """Presses a Generate button."""
+
+    def press(job, wait=True, drafting=False):
+        task = addon("ui.job_operators").generate(job, bpy.context.scene, drafting=drafting)
+        if wait:
+            settle()
         return task
 
     return press

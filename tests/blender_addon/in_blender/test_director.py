@@ -1,37 +1,30 @@
 import os
-import time
 from pathlib import Path
 
 import bpy
 import numpy as np
 
 
-def settle(session):
-    while session.tick():
-        time.sleep(0.02)
-    return session.tasks[-1] if session.tasks else None
-
-
-def test_a_video_is_approved_and_becomes_a_scene(scene, inputs, addon, generate, render, pixels, monkeypatch):
+def test_a_video_is_approved_and_becomes_a_scene(scene, inputs, addon, generate, settle, render, pixels, monkeypatch):
     monkeypatch.setenv("SPLATWEEN_PYTHON", os.environ["DOUBLED_PYTHON"])
     session, settings = addon("session").session, scene.splatween.scene
     bpy.ops.splatween.add_files(directory=str(inputs), files=[{"name": "yard.png"}])
     settings.engine, settings.quality, settings.video_only = "director", "draft", True
     bpy.ops.splatween.forget_model(name="orbit-left")
-    settle(session)
+    settle()
     assert generate("scene").error.offers == [["orbit-left"]]
 
     bpy.ops.splatween.choose_model(name="orbit-left", filepath=str(inputs / "orbit-left.safetensors"))
-    settle(session)
+    settle()
     assert session.model_states["orbit-left"] == "own copy"
     first = generate("scene")
     assert first.awaits_approval and Path(first.job.request.output, "video.mp4").exists() and len(scene.objects) == 3
     bpy.ops.splatween.film_again(output=first.job.request.output)
-    second = settle(session)
+    second = settle()
     assert (second.awaits_approval, second.job.request.seed) == (True, 1)
 
     bpy.ops.splatween.reconstruct_video(output=second.job.request.output)
-    made = settle(session)
+    made = settle()
     assert made.finished and "Commercial use is limited" in made.warnings[0]
     assert '"Filming"' not in scene.objects["yard"]["splatween_report"]
     seen, wanted = (

@@ -5,25 +5,16 @@ import numpy as np
 import pytest
 
 
-def set_control(cloud, name, value):
-    modifier = cloud.modifiers["Motion"]
-    socket = modifier.node_group.interface.items_tree[name].identifier
-    if hasattr(modifier, "properties"):
-        getattr(modifier.properties.inputs, socket).value = value
-    else:
-        modifier[socket] = value
-    cloud.update_tag()
-
-
 def attribute(cloud, name, frame):
     bpy.context.scene.frame_set(int(frame), subframe=frame % 1)
     values = cloud.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.attributes[name].data
     return np.array([each.value[:] if name == "rotation" else each.vector[:] for each in values])
 
 
-def test_a_4d_scene_plays_and_is_retimed_without_the_addon(scene, inputs, reopened_without_addon, render):
+def test_a_4d_scene_plays_and_is_retimed_without_the_addon(scene, inputs, addon, reopened_without_addon, render):
     """It has 8 frames a second, and `truth.json` holds its splats at some times, in Blender's axes."""
     truth = {float(time): each for time, each in json.loads((inputs / "moving" / "truth.json").read_text()).items()}
+    set_control = addon("editing.controls").set_control
     scene.frame_set(10)
     bpy.ops.splatween.import_result(directory=str(inputs / "moving"))
     cloud = reopened_without_addon().objects["clip"]
@@ -43,7 +34,7 @@ def test_a_4d_scene_plays_and_is_retimed_without_the_addon(scene, inputs, reopen
         bpy.context.scene.frame_set(frame)
         seen = render(32)
         assert np.median(seen[seen[..., 3] > 0.99][:, :3], 0) == pytest.approx(colour, abs=0.03)
-    set_control(cloud, "Loop", True)
+    set_control(cloud.modifiers["Motion"], "Loop", True)
     shows(1, 22)
-    set_control(cloud, "Speed", 0.5)
+    set_control(cloud.modifiers["Motion"], "Speed", 0.5)
     shows(1, 16)

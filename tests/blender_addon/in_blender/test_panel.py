@@ -16,7 +16,7 @@ def test_the_panel_tells_what_it_changed(scene, inputs, generate):
     assert (task.finished, task.job.request.camera) == (True, "truck-right+dolly-in")
     for setting in ("scene camera", "Resolution", "View Transform", "Transparent bounces"):
         assert setting in " ".join(task.changes)
-    assert [line for line in generate("scene").changes if "camera" not in line] == []
+    assert generate("scene").changes == []
 
 
 @pytest.mark.parametrize("state", ["on disk", "packed", "painted", "relative"])
@@ -38,7 +38,7 @@ def test_a_reference_image_gives_what_blender_shows(state, scene, inputs, addon,
     assert image.is_dirty == (state == "painted")
 
 
-def test_an_animated_camera_is_the_move_and_can_be_saved(scene, inputs, generate):
+def test_an_animated_camera_is_the_move_and_can_be_saved(scene, inputs):
     camera = scene.camera
     for frame in (1, 25):
         camera.keyframe_insert("location", frame=frame)
@@ -57,7 +57,7 @@ def test_an_animated_camera_is_the_move_and_can_be_saved(scene, inputs, generate
     bpy.ops.splatween.save_move(name="slide")
     for move in ("slide", "+scene-camera"):
         scene.camera, scene.splatween.scene.camera = camera, move
-        assert generate("scene").finished
+        assert bpy.ops.splatween.generate_scene(new_object=True) == {"FINISHED"}
         assert scene.camera != camera
         np.testing.assert_allclose(step(), wanted, atol=1e-3)
 

@@ -6,6 +6,7 @@ from PIL import Image
 
 from splatween.backend_server.cli import main
 from splatween.contract.errors import InputError
+from splatween.contract.key_views import read_key_views
 from splatween.pipelines.morph.fit import Fitter
 from tests.pipelines.morph.puppets import (
     ARM,
@@ -136,3 +137,17 @@ def test_the_later_keys_colours_are_a_material_variant(tmp_path):
 
 def test_unlike_keys_are_warned_of(tmp_path):
     assert "key1.png and key2.png" in morphed(saved(tmp_path, drawing(0), face(0))).job.warnings[0]
+
+
+def test_a_click_takes_a_prop_off_the_matte_and_the_keys_show_their_matches(tmp_path):
+    keys = saved(tmp_path, *(with_ball(drawing(degrees), (40, 120)) for degrees in (0, 25)))
+    clicks = [{"key": key, "points": [[40 / SIZE, 120 / SIZE]], "subject": False} for key in (1, 2)]
+    assert morphed(keys, strokes=clicks).iou(1, drawing(25)) > 0.97
+    views = read_key_views(tmp_path / "keys.npz")
+    assert views[0].picture[120, 40, 3] == 255  # as it was found, so that a stroke can be taken back
+
+    def colour_at(view, place):
+        return view.colours[np.linalg.norm(view.points[:, :2] * SIZE - place, axis=1).argmin()].astype(int)
+
+    assert abs(colour_at(views[0], hand(0)) - colour_at(views[1], hand(25))).max() < 25
+    assert abs(colour_at(views[0], hand(0)) - colour_at(views[1], SHOULDER)).max() > 50

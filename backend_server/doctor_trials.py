@@ -1,0 +1,49 @@
+"""A tiny job of each kind, with inputs that are made on the spot."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from PIL import Image, ImageDraw
+
+from ..contract.export_request import ExportRequest
+from ..contract.morph_request import MorphRequest
+from ..contract.request import Request
+from ..contract.results import PREVIEW
+from ..contract.scene_request import SceneRequest
+
+
+def trials(folder: Path) -> dict[str, Callable[[], Request]]:
+    """By title, in order: later ones take earlier results."""
+    scene, morph, other = (str(folder / name) for name in ("scene", "morph", "other"))
+    small: dict[str, Any] = {"quality": "draft", "output": other}
+    return {
+        "a picture": lambda: SceneRequest(
+            inputs=(str(ball(folder, 30)),), output=scene, quality="draft", depth="builtin", duration=0.7
+        ),
+        "a video": lambda: SceneRequest(inputs=(f"{scene}/{PREVIEW}",), frames=8, size=128, splats=5000, **small),
+        "a morph of pictures": lambda: MorphRequest(
+            inputs=tuple(str(ball(folder, width, cut_out=True)) for width in (30, 40)), frames=2, **small
+        ),
+        "a morph of meshes": lambda: MorphRequest(
+            inputs=(_egg(folder, 1.2), _egg(folder, 1.5)), output=morph, quality="draft", frames=2
+        ),
+        "a scene's export": lambda: ExportRequest(inputs=(scene,), collider=True, **small),
+        "a morph's export": lambda: ExportRequest(inputs=(morph,), name="lighter", triangles=100, **small),
+    }
+
+
+def ball(folder: Path, half_width: int, cut_out: bool = False) -> Path:
+    """Before a blotchy wall, which gives a camera something to follow."""
+    blotches = Image.fromarray(np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8))
+    picture = Image.new("RGBA", (128, 128)) if cut_out else blotches.resize((128, 128), Image.Resampling.BICUBIC)
+    ImageDraw.Draw(picture).ellipse((64 - half_width, 34, 64 + half_width, 100), "orangered", "navy", 4)
+    picture.save(path := folder / f"ball-{half_width}.png")
+    return path
+
+
+def _egg(folder: Path, length: float) -> str:
+    trimesh.creation.icosphere(2).apply_scale((1, length, 0.8)).export(path := str(folder / f"egg-{length}.glb"))
+    return path

@@ -1,0 +1,1 @@
+"""What the artist does to a result once it is in the scene."""

@@ -1,0 +1,159 @@
+"""Each run is a take of an object. The object holds the shown take; the others wait in their result folders."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+from ..contract.errors import InputError
+from ..contract.job_files import REQUESTS
+from ..contract.options import options_of
+from ..contract.request import Request
+from ..contract.results import VIDEO, Report
+from .editing import timing
+from .parts import is_morph, whole_of
+from .session import Task, session
+
+Sources = list[dict[str, Any]]  # as `describe` gives them
+KINDS = {"image": "images", "object": "objects"}  # of data that can be an input, and where bpy.data keeps each
+
+
+def describe(settings: Any) -> Sources:
+    """What the panel's list holds, which a request knows only as files."""
+    return [
+        {"name": each.name, "path": each.path} | {kind: getattr(getattr(each, kind), "name", "") for kind in KINDS}
+        for each in settings.sources
+    ]
+
+
+def result_for(settings: Any) -> Any:
+    """The object that was made from the same first input, which the next run becomes a take of."""
+    scene = settings.id_data
+    active = whole_of(bpy.context.view_layer.objects.active) if bpy.context.scene == scene else None
+    first = settings.sources[0] if settings.sources else None
+    for made in filter(None, (active, scene.objects.get(settings.result)) if first else ()):
+        if made.splatween.takes and made.splatween.origin == _origin(settings.job, first.name, first.path):
+            return made
+    return None
+
+
+def _origin(job: str, name: str, path: str) -> str:
+    return f"{job} {path or name}"
+
+
+@dataclass
+class Destination:
+    """Where a run's draft and its result go."""
+
+    sources: Sources | None = None  # None for a run that the panel's list had no part in
+    apart: bool = True  # to a new object, even if one was made from the same input
+    made: int | None = None  # the session id of the object, once known
+    draft: str = ""  # the draft's folder, once it is shown
+
+    def find(self, job: str) -> Any:
+        scene = bpy.context.scene
+        if self.made is not None:
+            return next((each for each in scene.objects if each.session_uid == self.made), None)
+        settings = getattr(scene.splatween, job)
+        return None if self.apart or describe(settings)[:1] != (self.sources or [])[:1] else result_for(settings)
+
+
+def start(request: Request, destination: Destination, draft_first: bool = False) -> Task:
+    def submit(request: Request, title: str, is_draft: bool) -> Task:
+        def finish(task: Task) -> None:
+            task.warnings, changes = bring_in(Path(request.output), destination, is_draft)
+            task.changes = [*(task.draft.changes if task.draft else ()), *changes]
+            if task.draft:
+                session.dismiss(task.draft)
+
+        return session.submit(request, title, finish, preview=not is_draft)
+
+    title, draft = title_of(request.inputs, request.job), None
+    if draft_first:
+        draft = submit(replace(request, quality="draft", output=f"{request.output}-draft"), f"{title} (draft)", True)
+    task = submit(request, title, False)
+    task.draft = draft
+    return task
+
+
+def title_of(inputs: list[str] | tuple[str, ...], job: str) -> str:
+    stems = [Path(each).stem for each in inputs]
+    return f"{stems[0]} to {stems[-1]}" if job == "morph" else stems[0]
+
+
+def bring_in(folder: Path, destination: Destination, is_draft: bool = False) -> tuple[list[str], list[str]]:
+    """As a new take. Returns its warnings, and the settings that were changed for it."""
+    report = Report.read(folder)
+    request, warnings = report.request, report.warnings + [f"Commercial use is limited. {e}" for e in report.limits]
+    if request.get("video_only"):
+        return warnings, [f"The video is {folder / VIDEO}"]
+    onto, job = destination.find(request["job"]), request["job"]
+    made, changes = _load(folder, report, onto, destination.sources)
+    sources = destination.sources or [{"name": Path(each).name, "path": each} for each in request["inputs"]]
+    own = made.splatween
+    take = next((each for each in own.takes if each.folder == destination.draft), None)
+    if take:
+        shutil.rmtree(destination.draft, ignore_errors=True)
+    else:
+        own.count += 1
+        take = own.takes.add()
+    take.name = take.name.removesuffix(" (draft)") or f"Take {own.count}{' (draft)' * is_draft}"
+    take.folder, take.request, take.sources = str(folder), json.dumps(request), json.dumps(sources)
+    own.shown, own.origin = list(own.takes).index(take), _origin(job, sources[0]["name"], sources[0]["path"])
+    _label(own.takes)
+    destination.made, destination.draft = made.session_uid, str(folder) * is_draft
+    if destination.sources:
+        getattr(bpy.context.scene.splatween, job).result = made.name
+    return warnings, changes
+
+
+def show(made: Any, index: int) -> None:
+    take = made.splatween.takes[index]
+    _load(Path(take.folder), report_of(take), made, None)
+    made.splatween.shown = index
+
+
+def report_of(take: Any) -> Report:
+    try:
+        return Report.read(Path(take.folder))
+    except InputError as error:
+        raise InputError(f"The files of {take.name} are gone from {take.folder}.", "Press its Rerun button.") from error
+
+
+def _load(folder: Path, report: Report, onto: Any, sources: Sources | None) -> tuple[Any, list[str]]:
+    from .importing import scene_settings
+    from .importing.results import import_result
+
+    scene, request = bpy.context.scene, report.request
+    settings, keys = scene.splatween.morph, onto and is_morph(onto) and timing.last_key(onto)
+    listed = request["job"] == "morph" and sources == describe(settings)
+    planned = timing.planned_stops(settings) if listed else None
+    made, changes = import_result(folder, report, title_of(request["inputs"], request["job"]), onto)
+    if is_morph(made) and timing.last_key(made) != keys:
+        stops = timing.completed(planned or [], timing.last_key(made) + 1, scene, request["frames"])
+        timing.set_stops(made, stops, settings.easing if listed else "linear")
+        changes += scene_settings.play_until(scene, sum(stops[-1]))
+    scene.frame_set(scene.frame_current, subframe=scene.frame_subframe)
+    return made, changes
+
+
+def _label(takes: Any) -> None:
+    """Each with the settings that the takes do not all share."""
+    requests = [dict(_settings_in(json.loads(each.request))) for each in takes]
+    differing = [name for name in requests[-1] if len({each.get(name) for each in requests}) > 1]
+    for take, own in zip(takes, requests, strict=True):
+        take.differences = ", ".join(own[name] for name in differing if name in own)
+
+
+def _settings_in(request: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for each in options_of(REQUESTS[request["job"]]):
+        value = request.get(each.name, each.default)
+        plain = value and each.name in ("camera", "quality", "engine")
+        yield each.name, value if plain else f"{each.label} {Path(value).name if each.file else value}"
+    for name in ("inputs", "pins", "strokes"):
+        count = len(request.get(name, ()))
+        yield name, f"{count} {name.removesuffix('s' * (count == 1))}"
