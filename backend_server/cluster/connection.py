@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray._raylet import IMPLICIT_RESOURCE_PREFIX
+from ray._raylet import IMPLICIT_RESOURCE_PREFIX  # type: ignore[attr-defined]
 from ray.exceptions import RayActorError, RayError
 
 from ...contract.errors import Cancelled, InputError, SplatweenError
@@ -25,7 +25,7 @@ from .parcels import Parcel, deliver
 from .pieces import Delivery, Order
 
 LOCAL = "local"
-_RETRIES = 3
+_RETRYING: dict[str, Any] = {"max_retries": 3, "retry_exceptions": [RayActorError]}
 _ONE_A_NODE = {"resources": {f"{IMPLICIT_RESOURCE_PREFIX}splatween": 1}}  # every node has one of any such resource
 _NEEDING_A_CARD = {"engine": "director", "fill": "diffusion", "shapes": "hunyuan3d"}
 
@@ -35,7 +35,7 @@ class Cluster:
         if not (cards := _cards()):
             raise InputError("Every node of the cluster is idle.", "Start one without --idle.")
         self.room = 4 + 2 * sum(max(each, 1) for each in cards)  # jobs on their way at once
-        self._task: Any = ray.remote(max_calls=0, max_retries=_RETRIES, retry_exceptions=[RayActorError])(take_turn)
+        self._task: Any = ray.remote(max_calls=0, **_RETRYING)(take_turn)
         self._cancelled = False
 
     def run(self, request: Request) -> tuple[Report, str]:

@@ -14,7 +14,7 @@ from ray._private import services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.node import Node
 from ray._private.parameter import RayParams
-from ray._raylet import GcsClient
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from ...contract.errors import InputError, SplatweenError
@@ -64,7 +64,7 @@ def running_node(
         num_gpus=0 if idle else cards,
         resources={"TPU": 0},  # Ray would ask Google's metadata service about one
         no_monitor=True,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
     )
     with joining(head):
         ensure_token_if_auth_enabled(create_token_if_missing=not head)

@@ -34,7 +34,8 @@ def movement_in(frames: Bytes) -> Movement:
     for frame in others:
         flows = np.linalg.norm(flow_between(first, frame, 0), axis=2) > _LEAST_FLOW
         change = abs(frame * (np.median((first + 1.0) / (frame + 1.0))) - first)  # the exposure may drift
-        cells = cv2.resize(np.float32(flows & (change > _LEAST_CHANGE)), (_CELLS,) * 2, interpolation=cv2.INTER_AREA)
+        moving = (flows & (change > _LEAST_CHANGE)).astype(np.float32)
+        cells = cv2.resize(moving, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
         border = max(border, float(np.mean(cells[outermost] > _CELL_SHARE)))
         subject = max(subject, float(np.mean(flows & (change > _CLEAR_CHANGE))))
     return Movement(border, subject)
