@@ -21,8 +21,8 @@ import psutil
 import torch
 
 ROOT = Path(__file__).resolve().parents[1]
-# Seconds from the start by which each part must have ended. gsplat is built from C++ while the first tests run.
-_ENDS = {"tests": 180, "build": 280, "gsplat's tests": 310, "cuda": 360, "gsplat": 435, "bare": 470}
+# Seconds from the start by which each part must have ended. gsplat is built from C++ during the first two.
+_ENDS = {"tests": 180, "cuda": 260, "build": 340, "gsplat": 425, "bare": 458, "gsplat's tests": 472}
 _PYTEST = "-m", "pytest", "-q", "--tb=short", "--noconftest", "--continue-on-collection-errors"
 
 
@@ -84,12 +84,15 @@ def main() -> None:
     os.environ |= {"HF_HUB_OFFLINE": "1", "MAX_JOBS": os.environ.get("MAX_JOBS", str(os.cpu_count()))}
     build = parts.start("-m", "splatween.pipelines.splats.self_check", "gsplat") if find_spec("gsplat") else None
     parts.passes("tests", parts.start(*_PYTEST, "tests/gpu", "-k", "not gsplat"))
+    if build and build.poll() is None:
+        print("gsplat is still being built, which may slow our trainer's host. A second run will have it ready.")
+    rows = parts.rows("cuda", shrink)
     if not build:
         print("gsplat is not installed, so there is no peer.")
-    peers = ["gsplat", "bare"] if build and parts.passes("build", build) else []
-    if peers:
+    elif parts.passes("build", build):
+        rows += parts.rows("gsplat", shrink) + parts.rows("bare", shrink)
         parts.passes("gsplat's tests", parts.start(*_PYTEST, "tests/gpu/test_gsplat.py"))
-    show([row for trainer in ["cuda", *peers] for row in parts.rows(trainer, shrink)])
+    show(rows)
     print("\nMB is the most that torch held; the driver's own share comes on top.")
     sys.exit(f"These failed: {', '.join(parts.failed)}." if parts.failed else 0)
 

@@ -1,5 +1,6 @@
 """What every pretrained network here shares: loading, precision and input scaling."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float
 
 def fastest_precision() -> torch.dtype:
     """bfloat16 is several times faster where the processor has it, and far slower where it is emulated."""
-    return torch.bfloat16 if torch.cpu.get_capabilities().get("avx512_bf16") else torch.float32
+    native = torch.cpu.get_capabilities().get("avx512_bf16") and os.environ.get("ATEN_CPU_CAPABILITY") != "avx2"
+    return torch.bfloat16 if native else torch.float32
 
 
 def load_dino(folder: Path) -> Any:
