@@ -1,13 +1,21 @@
 """Reads a file's exact values, for EXR pictures and depth maps."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ...contract.arrays import Floats
 from ...contract.errors import InputError
+from .colour_spaces import GAMUTS
 
 MOST_PIXELS = 210_000_000  # above the largest phone sensors
+
+
+class FloatImage(NamedTuple):
+    values: Floats  # (height, width, channels), upright; whole-number formats come as 0..1
+    alpha: Floats | None
+    gamut: tuple[float, ...] | None  # if the file tells
 
 
 def check_pixel_count(path: Path, width: int, height: int) -> None:
@@ -17,11 +25,8 @@ def check_pixel_count(path: Path, width: int, height: int) -> None:
         )
 
 
-def read_floats(path: Path, preferred: tuple[str, ...] = ()) -> tuple[Floats, Floats | None]:
-    """The upright values (height, width, channels) and their alpha. Whole-number formats come as 0..1.
-
-    If a channel's name ends in one of `preferred`, it alone is returned.
-    """
+def read_floats(path: Path, preferred: tuple[str, ...] = ()) -> FloatImage:
+    """If a channel's name ends in one of `preferred`, it alone is returned."""
     import OpenImageIO
 
     image = OpenImageIO.ImageBuf(str(path))
@@ -34,4 +39,6 @@ def read_floats(path: Path, preferred: tuple[str, ...] = ()) -> tuple[Floats, Fl
     values = np.asarray(upright.get_pixels(OpenImageIO.FLOAT, upright.roi_full))
     named = [i for i, name in enumerate(spec.channelnames) if name.lower().endswith(preferred)]
     channels = named[:1] or [i for i in range(spec.nchannels) if i != spec.alpha_channel] or [0]
-    return values[..., channels], values[..., spec.alpha_channel] if spec.alpha_channel > 0 else None
+    space = spec.get_string_attribute("colorInteropID").removeprefix("lin_").partition("_")[0]
+    alpha = values[..., spec.alpha_channel] if spec.alpha_channel > 0 else None
+    return FloatImage(values[..., channels], alpha, spec.getattribute("chromaticities") or GAMUTS.get(space))

@@ -10,10 +10,11 @@ import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from ...contract.arrays import Floats
+from ...contract.arrays import Bytes, Floats
 from ...contract.colour import to_display
 from ...contract.errors import InputError
 from ...contract.file_kinds import LINEAR_PICTURES
+from .colour_spaces import displayed, in_srgb_gamut, is_plain
 from .filling import spread
 from .float_images import check_pixel_count, read_floats
 
@@ -87,9 +88,12 @@ def _display_pixels(path: Path) -> tuple[Floats, float | None]:
     try:
         with Image.open(path) as image:
             check_pixel_count(path, *image.size)
+            _scale_colour_key(image)
             focal = _stated_focal(image)
             ImageOps.exif_transpose(image, in_place=True)
             pixels = np.asarray(_in_srgb(image))
+            if image.format in ("AVIF", "HEIF") and not image.info.get("icc_profile"):
+                pixels = _by_colour_codes(path, pixels)
             if image.format == "TGA" and not pixels[..., 3:].any():  # as in EXR, an unused alpha is left at zero
                 pixels = pixels[..., :3]
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, ImageCms.PyCMSError) as error:
@@ -97,6 +101,30 @@ def _display_pixels(path: Path) -> tuple[Floats, float | None]:
             f"{path} is damaged, or not a picture.", "Save it again as PNG, JPEG, WebP, AVIF, HEIC, TIFF or EXR."
         ) from error
     return pixels, focal
+
+
+def _scale_colour_key(image: Image.Image) -> None:
+    """Pillow brings a PNG's pixels to 8 bits, and leaves the colour that is transparent as it was."""
+    if image.format == "PNG" and "transparency" in image.info:
+        key, depth = image.info["transparency"], image.tile[0].args  # type: ignore[attr-defined]
+        if depth in ("L;2", "L;4"):
+            image.info["transparency"] = key * 255 // ((1 << int(depth[2])) - 1)
+        elif depth == "RGB;16B":
+            image.info["transparency"] = tuple(each >> 8 for each in key)
+
+
+def _by_colour_codes(path: Path, pixels: Bytes) -> Bytes:
+    """These formats name their colour space as videos do, which Pillow does not tell."""
+    import av
+
+    with path.open("rb") as file, av.open(file, "r") as container:
+        codec = container.streams.video[0].codec_context
+        space = codec.color_primaries, codec.color_trc
+    return (
+        pixels
+        if is_plain(*space)
+        else np.dstack([displayed(pixels[..., :3] * np.uint16(257), *space), pixels[..., 3:]])
+    )
 
 
 def _stated_focal(image: Image.Image) -> float | None:
@@ -136,8 +164,9 @@ def _in_srgb(image: Image.Image) -> Image.Image:
 
 
 def _linear_pixels(path: Path) -> Floats:
-    values, alpha = read_floats(path)
+    values, alpha, gamut = read_floats(path)
     colours = np.nan_to_num(values[..., :3] if values.shape[2] >= 3 else values[..., :1].repeat(3, 2))
+    colours = in_srgb_gamut(colours.clip(-1e4, 1e4), gamut) if gamut else colours
     alpha = np.ones_like(colours[..., 0]) if alpha is None or not alpha.any() else np.nan_to_num(alpha).clip(0, 1)
     straight = colours.clip(0, 1) / np.maximum(alpha, 1e-4)[..., None]  # these formats hold colour times alpha
     return (np.dstack([to_display(straight.clip(0, 1)), alpha]) * 255).round().astype(np.uint8)

@@ -17,8 +17,8 @@ from ...contract.arrays import Bytes
 from ...contract.errors import InputError
 from ...contract.file_kinds import PICTURES, VIDEOS
 from ..threads import THREADS, side_by_side
-from .pictures import LEAST_SIDE, fitted_size, read_picture
-from .video_colour import display_pixels
+from .colour_spaces import displayed, is_plain
+from .pictures import LEAST_SIDE, fitted_size, read_picture, resized
 
 MOST_FRAMES = 20_000  # eleven minutes at 30 frames a second
 _SHORTEST_FRAME = 0.001  # seconds
@@ -46,7 +46,7 @@ class Video:
         wanted, converter = set(numbers), VideoReformatter()
         for number, seconds, frame, size in self._decoded(long_side):
             if number in wanted:
-                yield Frame(number, seconds, _upright(display_pixels(frame, size, converter), frame))
+                yield Frame(number, seconds, _upright(_display_pixels(frame, size, converter), frame))
                 wanted.remove(number)
             if not wanted:
                 return
@@ -145,6 +145,14 @@ def _check_length(frames: int) -> None:
         raise InputError(
             f"The footage is past the limit of {MOST_FRAMES} frames.", "Trim it to the part that you need."
         )
+
+
+def _display_pixels(frame: Any, size: tuple[int, int], converter: VideoReformatter) -> Bytes:
+    """Of an interlaced frame, whose two fields were taken at different times, only one field counts."""
+    space = frame.color_primaries, frame.color_trc
+    coded = converter.reformat(frame, format="rgb24" if is_plain(*space) else "rgb48le").to_ndarray()
+    coded = resized(coded[:: 1 + frame.interlaced_frame], *size)
+    return coded if is_plain(*space) else displayed(coded, *space)
 
 
 def _upright(pixels: Bytes, frame: Any) -> Bytes:

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import OpenImageIO
 import pytest
@@ -116,3 +119,41 @@ def test_an_alpha_that_was_never_used_hides_nothing(tmp_path, suffix):
         OpenImageIO.ImageBuf(pixels / np.float32(255)).write(str(tmp_path / "a.exr"))
     picture = read_picture(tmp_path / f"a.{suffix}")
     assert picture.alpha is None and picture.colours[0, 0].tolist() == [1, 0, 0]
+
+
+# From linear sRGB, as ITU-R BT.2087 and the Academy publish them.
+TO_2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+TO_ACESCG = np.array([[0.6131, 0.3395, 0.0474], [0.0702, 0.9164, 0.0134], [0.0206, 0.1096, 0.8698]])
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_an_exr_in_a_wide_gamut_keeps_its_colours(tmp_path, named):
+    image = OpenImageIO.ImageBuf(np.float32(to_linear(PIXELS / 255) @ (TO_ACESCG if named else TO_2020).T))
+    if named:
+        image.specmod().attribute("colorInteropID", "lin_ap1_scene")
+    else:
+        image.specmod().attribute(
+            "chromaticities", "float[8]", (0.708, 0.292, 0.17, 0.797, 0.131, 0.046, 0.3127, 0.329)
+        )
+    image.write(str(tmp_path / "a.exr"))
+    assert psnr(read_picture(tmp_path / "a.exr").colours, PIXELS / 255) > 50
+
+
+def test_an_avif_of_high_dynamic_range_keeps_its_colours(tmp_path):
+    power = (to_linear(PIXELS / 255) @ TO_2020.T * 0.0203) ** 0.15930176
+    codes = ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    Image.fromarray(np.uint8(255 * codes + 0.5)).save(path := tmp_path / "a.avif", quality=100, subsampling="4:4:4")
+    whole = path.read_bytes()
+    start = whole.index(b"nclx") + 4
+    path.write_bytes(whole[:start] + bytes([0, 9, 0, 16]) + whole[start + 4 :])
+    assert psnr(read_picture(path).colours, PIXELS / 255) > 36
+
+
+def test_a_colour_key_of_four_bits_is_transparent(tmp_path):
+    def chunk(kind, content):
+        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+    rows = zlib.compress((b"\0" + b"\xff" * 8 + b"\x33" * 8) * 32)
+    chunks = (b"IHDR", struct.pack(">IIB4x", 32, 32, 4)), (b"tRNS", b"\0\x0f"), (b"IDAT", rows), (b"IEND", b"")
+    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*each) for each in chunks))
+    assert read_picture(tmp_path / "a.png").alpha[0].tolist() == [0] * 16 + [1] * 16
