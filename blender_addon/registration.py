@@ -32,7 +32,6 @@ _drawing: list[Any] = []
 @bpy.app.handlers.persistent
 def _on_file_closing(*_: Any) -> None:
     session.file_closed()
-    properties.forget_moves()
 
 
 @bpy.app.handlers.persistent
@@ -67,7 +66,6 @@ def unregister() -> None:
     session.close()
     board_operators.close_board()
     forget_thumbnails()
-    properties.forget_moves()
     while _drawing:
         bpy.types.SpaceView3D.draw_handler_remove(_drawing.pop(), "WINDOW")
     for event, handler in _HANDLERS.items():

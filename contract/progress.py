@@ -1,6 +1,6 @@
 """How far a job has come."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from .errors import SplatweenError
@@ -25,7 +25,7 @@ class Status:
         return self.state in ("done", "failed")
 
     def to_data(self) -> dict[str, Any]:
-        return asdict(self) | {"error": self.error and self.error.to_data()}
+        return vars(self) | {"error": self.error and self.error.to_data()}
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Status":

@@ -19,7 +19,7 @@ from ..interpreter import required_python
 from ..paths import whole_path
 from ..session import Task, session
 from .key_frames import keep_plan
-from .properties import forget_moves, with_options
+from .properties import with_options
 from .reporting import reporting
 from .requests import build_request, new_output
 
@@ -220,7 +220,6 @@ class SaveMove(bpy.types.Operator):
         from ..camera_paths import move_of
 
         path = save_move(move_of(context.scene, self.name))
-        forget_moves()
         context.scene.splatween.scene.camera = self.name
         self.report({"INFO"}, f"Saved as {path}")
 

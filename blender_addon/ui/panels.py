@@ -22,7 +22,10 @@ from .viewport import CATEGORY
 from .widgets import paragraph, progress_bar
 
 _STRIP = 4  # thumbnails
-_HINTS = {"scene": "Drop a picture, a video or photos here.", "morph": "Drop two or more pictures here, or add meshes."}
+_HINTS = {
+    "scene": "Drop a picture, a video or photos on the viewport.",
+    "morph": "Drop two or more pictures on the viewport, or add meshes.",
+}
 
 
 class SourceList(bpy.types.UIList):

@@ -11,6 +11,7 @@ from ...contract.errors import SplatweenError
 from ...contract.morph_request import MorphRequest
 from ...contract.options import Option, options_of
 from ...contract.scene_request import SceneRequest
+from ...presets import folders
 from ..parts import whole_of
 from ..takes import result_for
 from .key_frames import easing_property, frame_properties
@@ -18,7 +19,6 @@ from .viewport import redraw_views
 
 SCENE_CAMERA = "+scene-camera"  # no preset's name can hold a +
 NO_MOVE, OWN_FILE = "+none", "+file"
-_move_items: list[list[tuple[str, str, str]]] = []  # Blender keeps only pointers to these strings
 
 
 def property_for(option: Option, in_panel: bool) -> Any:
@@ -49,12 +49,13 @@ def with_options(request: type, in_panel: bool = False) -> Callable[[type], type
     return add
 
 
-def forget_moves() -> None:
-    _moves.cache_clear()
-
-
-@cache
 def _moves() -> list[tuple[str, str, str]]:
+    folder = folders.user_presets()
+    return _read_moves(folder, folder.stat().st_mtime_ns if folder.is_dir() else 0)
+
+
+@cache  # for good, since Blender keeps only pointers to these strings
+def _read_moves(*_: Any) -> list[tuple[str, str, str]]:
     """A faulty file of the user's is reported when a job is started."""
     from ...presets.camera_moves import built_in_moves, camera_moves
 
@@ -62,8 +63,7 @@ def _moves() -> list[tuple[str, str, str]]:
         moves = camera_moves()
     except SplatweenError:
         moves = built_in_moves()
-    _move_items.append([(name, move.title, move.description) for name, move in moves.items()])
-    return _move_items[-1]
+    return [(name, move.title, move.description) for name, move in moves.items()]
 
 
 def _move_menu(name: str, description: str, stored: str, extra: tuple[str, str, str], default: str) -> dict[str, Any]:

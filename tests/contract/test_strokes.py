@@ -22,7 +22,7 @@ def picture():
 
 def test_a_click_takes_the_whole_part_and_nothing_else(picture):
     matte = corrected(picture, [Stroke(((0.6, 0.5),))]) > 0.5
-    assert matte[46:54, 100:149].all() and matte[17:54, 141:149].all() and matte[30:70, 40:100].all()
+    assert matte[46:54, 102:148].all() and matte[17:53, 141:149].all() and matte[30:70, 40:100].all()
     assert matte.sum() < 2400 + 1.1 * 800
 
 

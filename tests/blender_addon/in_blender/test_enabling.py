@@ -6,7 +6,8 @@ _ENABLE = """
 import bpy, os, sys, threading
 bpy.ops.preferences.addon_enable(module="bl_ext.user_default.splatween")
 assert hasattr(bpy.context.scene, "splatween")
-assert not {"numpy", "rpyc"} & set(sys.modules)
+assert "rpyc" not in sys.modules
+assert not [name for name, module in sys.modules.items() if ".splatween." in name and hasattr(module, "np")]
 assert threading.active_count() == 1 and not os.path.exists(os.environ["SPLATWEEN_HOME"])
 """
 

@@ -1,4 +1,6 @@
+import os
 import time
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -87,3 +89,11 @@ def test_nothing_is_fetched_while_online_access_is_off(addon):
         with pytest.raises(RuntimeError, match="Online Access is off"):
             press()
     assert not addon("session").session.tick()
+
+
+def test_a_move_that_is_added_meanwhile_is_on_the_menu(scene):
+    assert scene.splatween.scene.camera == "orbit-left"
+    (folder := Path(os.environ["SPLATWEEN_HOME"], "presets")).mkdir(parents=True, exist_ok=True)
+    (folder / "mine.toml").write_text("[mine]\nright = 0.2")
+    scene.splatween.scene.camera = "mine"
+    assert scene.splatween.scene.camera_name == "mine"
