@@ -10,7 +10,7 @@ from ..contract.publishing import publishing
 from ..contract.request import Request
 from ..contract.results import REPORT, RESULT_FILES, Report
 from ..pipelines.content import content_hash
-from .job_inputs import director_files, files_at, moves_of, named_paths
+from ..pipelines.job_inputs import director_files, files_at, moves_of, named_paths
 
 
 class Receipt:

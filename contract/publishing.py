@@ -2,9 +2,10 @@
 
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
@@ -12,6 +13,7 @@ from .request import Request
 from .results import REPORT, RESULT_FILES, Report
 
 _PARTIAL = ".splatween-partial-"
+_ABANDONED = 24 * 3600  # seconds
 _CLUTTER = (_PARTIAL, ".DS_Store", "Thumbs.db", "desktop.ini")  # a folder with only these looks empty to its owner
 
 
@@ -36,6 +38,7 @@ def publishing(folder: Path, replacing: tuple[str, ...] = RESULT_FILES) -> Itera
     """A place to write to. When all went well its files move to `folder`, and the rest of `replacing` is removed."""
     partial = nearest_existing(folder) / f"{_PARTIAL}{uuid.uuid4().hex[:8]}"
     partial.mkdir()
+    _sweep(partial.parent)
     try:
         yield partial
         if not folder.exists():
@@ -69,6 +72,14 @@ def delivering(folder: Path, names: Sequence[str], overwrite: bool, source: Path
     with publishing(folder, replacing=tuple(names) * overwrite) as partial:
         yield partial
         check()
+
+
+def _sweep(folder: Path) -> None:
+    """Removes what killed jobs left."""
+    for each in folder.glob(f"{_PARTIAL}*"):
+        with suppress(OSError):
+            if time.time() - each.stat().st_mtime > _ABANDONED:
+                shutil.rmtree(each)
 
 
 def _check_writable(folder: Path) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ..contract import version
 from ..presets import folders
 from ..presets.tables import BUILT_IN
 
@@ -67,7 +68,7 @@ def _drop_least_recently_used(folder: Path) -> None:
 def _program() -> bytes:
     """Any change to the code, its presets or its weights leaves the old entries unused."""
     digest = hashlib.sha256()
-    for folder in (Path(__file__).parent, BUILT_IN):
+    for folder in (Path(__file__).parent, BUILT_IN, Path(version.__file__).parent):
         _add(digest, sorted(path for path in folder.rglob("*") if path.suffix in (".py", ".toml", ".safetensors")))
     return digest.digest()
 

@@ -125,7 +125,7 @@ class Job:
         own_models = sorted(each["revision"] for each in self.models.values() if each["revision"].startswith(OWN_COPY))
         key = cache.fingerprint((name, inputs, own_models))  # their folders' names tell nothing of what they hold
         if (values := cache.load(key)) is not None:
-            self._note(*json.loads(values.pop("_notes")))
+            self.note(*json.loads(values.pop("_notes")))
             return values
         earlier = self.warnings, self.figures, self.models
         self.warnings, self.figures, self.models = [], {}, {}
@@ -134,11 +134,12 @@ class Job:
         finally:
             notes = self.warnings, self.figures, self.models
             self.warnings, self.figures, self.models = earlier
-            self._note(*notes)
+            self.note(*notes)
         cache.store(key, values | {"_notes": json.dumps(notes)})
         return values
 
-    def _note(self, warnings: list[str], figures: dict[str, Any], used: dict[str, dict[str, Any]]) -> None:
+    def note(self, warnings: list[str], figures: dict[str, Any], used: dict[str, dict[str, Any]]) -> None:
+        """Reports again what an earlier job did."""
         for text in warnings:
             self.warn(text)
         self.figures |= figures

@@ -1,7 +1,7 @@
 """Runs any request, from its checks to its result folder."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -33,7 +33,7 @@ def run(request: Request, job: Job | None = None) -> Report:
 
             return export(request, job)
         check_output(request)
-        return _publish(_make(request, job), request, job)
+        return _result(request, job)
     except MemoryError as error:
         raise SplatweenError("Memory ran out.", "Close other programs, or lower Quality or Size.") from error
     except OSError as error:
@@ -61,19 +61,34 @@ def _make(request: Request, job: Job) -> Outcome:
     return make_scene(request, job)
 
 
-def _publish(outcome: Outcome, request: Request, job: Job) -> Report:
-    from .media.previews import write_video
+def _result(request: Request, job: Job) -> Report:
+    from .reruns import Rerun
 
-    folder = Path(request.output)
-    report = Report(request.to_data(), list(job.models.values()), job.seconds, job.figures, job.warnings)
-    check_output(request)  # the folder may have been filled meanwhile
-    with publishing(folder) as partial:
-        with job.stage("Saving"):
-            outcome.write(partial)
-        (partial / REPORT).write_text(report.to_text(), "utf-8")
-    job.result_is_ready()
+    rerun = Rerun(request)
+    if kept := rerun.restore(job):
+        return _publish(kept.write, request, job)
+    outcome, folder = _make(request, job), Path(request.output)
+    report = _publish(outcome.write, request, job, rerun.hold)
     with publishing(folder, replacing=()) as partial:
         with job.stage("Preview"):
+            from .media.previews import write_video
+
             write_video(partial / PREVIEW, outcome.preview(), lambda count: job.advance(count / (count + 24)))
         (partial / REPORT).write_text(report.to_text(), "utf-8")
+        rerun.hold(partial)
+    rerun.keep(report)
+    return report
+
+
+def _publish(
+    write: Callable[[Path], None], request: Request, job: Job, written: Callable[[Path], None] = lambda _: None
+) -> Report:
+    report = Report(request.to_data(), list(job.models.values()), job.seconds, job.figures, job.warnings)
+    check_output(request)  # the folder may have been filled meanwhile
+    with publishing(Path(request.output)) as partial:
+        with job.stage("Saving"):
+            write(partial)
+        (partial / REPORT).write_text(report.to_text(), "utf-8")
+        written(partial)
+    job.result_is_ready()
     return report

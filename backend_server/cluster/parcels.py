@@ -13,8 +13,8 @@ from ...contract.errors import SplatweenError
 from ...contract.publishing import check_output, publishing
 from ...contract.request import Request
 from ...contract.results import REPORT
+from ...pipelines.job_inputs import director_files, files_at, named_paths
 from ...presets import folders
-from ..job_inputs import director_files, files_at, named_paths
 
 Place = tuple[str, ...]  # a path of the sender's, in parts that any system can use
 

@@ -10,9 +10,9 @@ import huggingface_hub
 
 from ...contract.errors import InputError, SplatweenError
 from ...presets import folders
-from ...presets.models import OWN_COPY, Model, model_named
+from ...presets.models import OWN_COPY, Model, model_named, models
 from . import model_files
-from .transfer import storage_of, transfer
+from .model_files import storage_of
 
 
 def cached(model: Model) -> Path | None:
@@ -48,6 +48,14 @@ def revision_of(name: str) -> str:
     return f"{revision(model, path)} {path.name}"
 
 
+def holdings() -> list[object]:
+    """Changes when any model does, or when one that is absent might now be fetched."""
+    return [
+        revision_of(name) if cached(model) else worth_trying(model) and not huggingface_hub.is_offline_mode()
+        for name, model in models().items()
+    ]
+
+
 def missing(absent: Sequence[Model]) -> SplatweenError:
     def described(model: Model) -> str:
         return f"{model.title} ({f'no longer at {path}' if (path := chosen(model)) else model.size})"
@@ -63,6 +71,8 @@ def missing(absent: Sequence[Model]) -> SplatweenError:
 
 def download(model: Model, advance: Callable[[float], None] = lambda _: None, file: str = "") -> Path:
     """`file` picks a one-file model from its repository, where the words in the names do not."""
+    from .transfer import transfer  # the hub's client is slow to import
+
     try:
         path = transfer(model, file, advance)
     except (SplatweenError, BrokenPipeError):

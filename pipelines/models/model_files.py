@@ -5,11 +5,18 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from huggingface_hub import constants
+
 from ...contract.errors import InputError
 from ...presets.models import Model
 
 _SHARD = re.compile(r"(.*-)\d{5}-of-(\d{5})(\.safetensors)")
 _DEEPEST = 3  # folders; someone may choose the root of a drive
+
+
+def storage_of(model: Model) -> Path:
+    """In Hugging Face's cache."""
+    return Path(constants.HF_HUB_CACHE, f"models--{model.repository.replace('/', '--')}")
 
 
 def names_in(folder: Path) -> list[str]:

@@ -23,13 +23,9 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from ...contract.errors import Cancelled
 from ...presets.models import Model
-from .model_files import to_download
+from .model_files import storage_of, to_download
 
 logging.getLogger(file_download.__name__).setLevel(logging.ERROR)  # it would print each retry
-
-
-def storage_of(model: Model) -> Path:
-    return Path(constants.HF_HUB_CACHE, file_download.repo_folder_name(repo_id=model.repository, repo_type="model"))
 
 
 def transfer(model: Model, file: str, advance: Callable[[float], None]) -> Path:

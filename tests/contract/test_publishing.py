@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from splatween.contract.errors import InputError
@@ -48,3 +50,12 @@ def test_a_result_never_replaces_its_own_input(earlier):
 def test_a_file_is_no_output_folder(earlier):
     with pytest.raises(InputError, match="not a folder"):
         check_output(SceneRequest(inputs=("a.png",), output=str(earlier / "notes.txt" / "out")))
+
+
+def test_what_a_killed_job_left_is_swept_but_not_a_running_ones(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / f".splatween-partial-{name}").mkdir()
+    os.utime(tmp_path / ".splatween-partial-old", (0, 0))
+    with publishing(tmp_path / "out"):
+        pass
+    assert sorted(each.name for each in tmp_path.iterdir()) == [".splatween-partial-new", "out"]

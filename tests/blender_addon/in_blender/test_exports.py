@@ -113,7 +113,7 @@ def test_a_moving_scene_leaves_as_it_was_retimed(scene, inputs, contract, addon,
 
 @pytest.fixture
 def morph(scene):
-    """Driven by one slider: a masked key that overshoots, a key that is relative to another, Subdivision, and a stashed action."""
+    """Driven by one slider: a masked key that overshoots, a relative key, Subdivision, and a stashed action."""
     bpy.ops.mesh.primitive_monkey_add(location=(1, 0, 2), rotation=(0, 0, 0.5))
     morph = bpy.context.object
     rest = np.array([each.co for each in morph.data.vertices])

@@ -6,9 +6,9 @@ from ..contract.export_request import ExportRequest
 from ..contract.file_kinds import PICTURES, VIDEOS
 from ..contract.request import Request
 from ..contract.scene_request import SceneRequest
-from ..pipelines.media.linked_files import linked_files
 from ..presets import folders
 from ..presets.camera_moves import CameraMove, camera_moves
+from .media.linked_files import linked_files
 
 
 def named_paths(request: Request) -> list[Path]:

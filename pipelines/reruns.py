@@ -1,0 +1,63 @@
+"""Keeps whole results in the cache, so that a repeated request loads no model and no kernel."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..contract.request import Request
+from ..contract.results import REPORT, Report
+from . import cache
+from .job import Job
+from .job_inputs import director_files, files_at, moves_of, named_paths
+from .models import hub
+
+_MOST_KEPT = cache.MOST_BYTES // 8
+_MOST_HASHED = 200 << 20  # bytes of input; more are known by their sizes and times, or a refusal would wait for them
+
+
+class Rerun:
+    """Make it before the job runs: a result whose inputs changed meanwhile is not kept."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._inputs = request, _inputs_of(request)
+        self._files: dict[str, Any] = {}
+        self._bytes = 0
+
+    def restore(self, job: Job) -> "Kept | None":
+        if (files := cache.load(self._key())) is None:
+            return None
+        job.note(*json.loads(files.pop("_notes")))
+        return Kept(files)
+
+    def hold(self, folder: Path) -> None:
+        """Takes files before they are published, where another job or the user could change them."""
+        files = [each for each in folder.iterdir() if each.name != REPORT]
+        self._bytes += sum(each.stat().st_size for each in files)
+        if self._bytes < _MOST_KEPT:
+            self._files |= {each.name: np.fromfile(each, np.uint8) for each in files}
+
+    def keep(self, report: Report) -> None:
+        if self._bytes < _MOST_KEPT and _inputs_of(self._request) == self._inputs:
+            notes = report.warnings, report.figures, {each["id"]: each for each in report.models}
+            cache.store(self._key(), self._files | {"_notes": json.dumps(notes)})
+
+    def _key(self) -> str:
+        return cache.fingerprint(("result", self._inputs, hub.holdings()))
+
+
+class Kept:
+    def __init__(self, files: dict[str, Any]) -> None:
+        self._files = files
+
+    def write(self, folder: Path) -> None:
+        for name, content in self._files.items():
+            (folder / name).write_bytes(content)
+
+
+def _inputs_of(request: Request) -> str:
+    files = [each for path in named_paths(request) for each in files_at(path, request)] + director_files(request)
+    marks = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
+    contents = files if sum(size for size, *_ in marks) < _MOST_HASHED else marks
+    return cache.fingerprint((request.to_data() | {"output": ""}, list(map(str, files)), contents, moves_of(request)))
