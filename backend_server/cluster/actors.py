@@ -38,8 +38,10 @@ class Worker:
             os.environ.pop("OMP_NUM_THREADS", None)
         self._maker: Maker | None = None
         self._idle: threading.Timer | None = None
+        self._caller = 0
 
-    def answer(self, method: str, parcel: Parcel, *arguments: Any) -> Any:
+    def answer(self, caller: int, method: str, parcel: Parcel, *arguments: Any) -> Any:
+        self._caller = caller
         if self._idle:
             self._idle.cancel()
         try:
@@ -56,17 +58,21 @@ class Worker:
         self._hold(None)
         with parcel.unpacked() as request:
             try:
-                run(request, ResumedJob(deliveries, ray.get_runtime_context().is_canceled))
+                run(request, ResumedJob(deliveries, self._is_unwanted))
             except Ordering as stop:
                 return stop.order
             return parcel.result_in(Path(request.output))
 
     def piece(self, parcel: Parcel, pickled: bytes, item: bytes) -> bytes:
-        (maker, brief), job = pickle.loads(pickled), Job(cancelled=ray.get_runtime_context().is_canceled)
+        (maker, brief), job = pickle.loads(pickled), Job(cancelled=self._is_unwanted)
         self._hold(maker)
         assert self._maker
         with parcel.unpacked():
             return pickle.dumps(self._maker.make(brief, pickle.loads(item), job, job.advance))
+
+    def _is_unwanted(self) -> bool:
+        """When a sender ends, Ray ends its tasks' processes, and cancels nothing."""
+        return ray.get_runtime_context().is_canceled() or not psutil.pid_exists(self._caller)
 
     def _hold(self, maker: Maker | None) -> None:
         """An equal maker keeps its models."""
@@ -90,7 +96,7 @@ def take_turn(version: str, method: str, *arguments: Any) -> Answer:
         num_cpus=0,
         scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
     )
-    return Answer(machine, ray.get(worker.remote(card).answer.remote(method, *arguments)))
+    return Answer(machine, ray.get(worker.remote(card).answer.remote(os.getpid(), method, *arguments)))
 
 
 def _node_environment() -> dict[str, str]:

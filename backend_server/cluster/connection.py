@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
+from ray._private import worker
 from ray._raylet import IMPLICIT_RESOURCE_PREFIX  # type: ignore[attr-defined]
 from ray.exceptions import RayActorError, RayError
 
@@ -92,6 +93,7 @@ def connected(address: str) -> Iterator[Cluster]:
             address = stack.enter_context(running_node()).gcs_address
         head = route_to(address).head
         folder = stack.enter_context(sending_node(head))
+        worker.print_to_stdstream = _tell_of_retries
         with joining(head):
             ray.init(head, namespace="splatween", logging_level=logging.ERROR, log_to_driver=False, _temp_dir=folder)
         stack.callback(ray.shutdown)
@@ -102,6 +104,12 @@ def _cards() -> list[int]:
     """Of each node that takes jobs."""
     offers = (node["Resources"] for node in ray.nodes() if node["Alive"])
     return [int(each.get("GPU", 0)) for each in offers if each.get("CPU")]
+
+
+def _tell_of_retries(data: dict[str, Any], ignore_prefix: bool) -> None:
+    """In place of Ray's own notices, which hold tracebacks."""
+    if any("will be retried" in line for line in data["lines"]):
+        _say("A node or its actor was lost. Ray tries that work again.")
 
 
 def _say(line: str) -> None:

@@ -63,6 +63,7 @@ def test_two_nodes_give_a_local_runs_results_though_one_ends_mid_job(tmp_path, c
     assert len(set(second.values())) == 1 and set(second.values()) < set(first.values()), "the head's actor stays warm"
     summary = [line.split(None, 2) for line in printed.splitlines()[-3:]]
     assert (sender.returncode, [row[1] for row in summary]) == (2, ["done", "done", "failed"]), printed
+    assert "Traceback" not in printed
     assert summary[2][2].startswith(str(tmp_path / "cut.png"))
     assert main(["run", *jobs[:2]]) == 0 and capsys.readouterr().out.count("skipped") == 2
     for name in "ab":
