@@ -62,11 +62,20 @@ def _make(request: Request, job: Job) -> Outcome:
 
 
 def _result(request: Request, job: Job) -> Report:
+    from .job_inputs import named_paths
+    from .media.limits import check_mesh_bytes
     from .reruns import Rerun
 
+    files = [path for path in named_paths(request) if path.is_file()]
+    for path in files:
+        check_mesh_bytes(path)
     rerun = Rerun(request)
     if kept := rerun.restore(job):
         return _publish(kept.write, request, job)
+    from .media.headers import check_header
+
+    for path in files:
+        check_header(path)
     outcome, folder = _make(request, job), Path(request.output)
     report = _publish(outcome.write, request, job, rerun.hold)
     with publishing(folder, replacing=()) as partial:

@@ -8,8 +8,7 @@ import numpy as np
 from ...contract.arrays import Floats
 from ...contract.errors import InputError
 from .colour_spaces import GAMUTS
-
-MOST_PIXELS = 210_000_000  # above the largest phone sensors
+from .limits import check_pixel_count
 
 
 class FloatImage(NamedTuple):
@@ -18,11 +17,13 @@ class FloatImage(NamedTuple):
     gamut: tuple[float, ...] | None  # if the file tells
 
 
-def check_pixel_count(path: Path, width: int, height: int) -> None:
-    if width * height > MOST_PIXELS:
-        raise InputError(
-            f"{path} is {width} x {height}, past the limit of {MOST_PIXELS // 10**6} megapixels.", "Scale it down."
-        )
+def float_size(path: Path) -> tuple[int, int]:
+    import OpenImageIO
+
+    image = OpenImageIO.ImageBuf(str(path))
+    size = image.spec().width, image.spec().height
+    image.geterror()
+    return size
 
 
 def read_floats(path: Path, preferred: tuple[str, ...] = ()) -> FloatImage:

@@ -16,7 +16,8 @@ from scipy.spatial.transform import Rotation
 from ...contract.arrays import Floats, Ints
 from ...contract.errors import InputError
 from ...contract.export_request import MOST_SPLATS
-from .meshes import Material, Part, check_triangle_count, texture_slots
+from .limits import check_triangle_count
+from .meshes import Material, Part, texture_slots
 
 _NUMBERS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}

@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
+from typing import Any
 from urllib.parse import unquote
 
 _NAMING = re.compile(
@@ -35,10 +36,17 @@ def _named_in(path: Path, folder: Path) -> Iterator[Path]:
             yield found
 
 
+def gltf_tree(path: Path) -> Any:
+    with path.open("rb") as file:
+        head = file.read(20)
+        return json.loads(
+            file.read(struct.unpack_from("<I", head, 12)[0]) if head[:4] == b"glTF" else head + file.read()
+        )
+
+
 def _addresses(path: Path) -> list[str]:
-    raw = path.read_bytes()
     try:
-        tree = json.loads(raw[20 : 20 + struct.unpack_from("<I", raw, 12)[0]] if raw[:4] == b"glTF" else raw)
+        tree = gltf_tree(path)
         addresses = [each.get("uri", "data:") for kind in ("buffers", "images") for each in tree.get(kind, [])]
         return [each for each in addresses if not each.startswith("data:")]
     except (ValueError, TypeError, AttributeError, struct.error):

@@ -16,18 +16,15 @@ from trimesh.visual import TextureVisuals
 from ...contract.colour import to_linear
 from ...contract.errors import InputError
 from .gltf import read_gltf
+from .limits import check_triangle_count
 from .linked_files import neighbour
-from .meshes import BASE_COLOUR, Material, Mesh, Part, check_triangle_count, face_normals
-
-MOST_BYTES = 512 << 20
+from .meshes import BASE_COLOUR, Material, Mesh, Part, face_normals
 
 logging.getLogger("trimesh").setLevel(logging.CRITICAL)
 
 
 def read_mesh(path: Path, warn: Callable[[str], None]) -> Mesh:
     """Every mesh in the file, where its nodes place it, with its vertices in the file's order."""
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is larger than {MOST_BYTES >> 20} MB.", "Decimate the mesh, or shrink its textures.")
     with reading_mesh(path):
         parts = read_gltf(path) if path.suffix.lower() in (".glb", ".gltf") else _read_by_trimesh(path, warn)
         mesh = Mesh(tuple(checked(part) for part in parts if len(part.faces)))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,7 @@ from PIL import Image
 
 from ...contract.arrays import Floats, Ints
 from ...contract.colour import to_linear
-from ...contract.errors import InputError
 
-MOST_TRIANGLES = 4_000_000
 BASE_COLOUR = "baseColorTexture"
 _BYTE_TO_LINEAR = to_linear(np.arange(256) / 255).astype(np.float32)
 _CLAMP, _MIRROR = 33071, 33648
@@ -161,8 +158,3 @@ def texture_slots(entry: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
     inner = {name: value for name, value in entry.items() if isinstance(value, dict) and name != "extras"}
     own = [(entry, name) for name in inner if name.endswith("Texture")]
     return own + [slot for value in inner.values() for slot in texture_slots(value)]
-
-
-def check_triangle_count(path: Path, triangles: int) -> None:
-    if triangles > MOST_TRIANGLES:
-        raise InputError(f"{path} has {triangles:,} triangles.", f"Decimate it to {MOST_TRIANGLES:,} or fewer.")

@@ -16,7 +16,8 @@ from ...contract.errors import InputError
 from ...contract.file_kinds import LINEAR_PICTURES
 from .colour_spaces import displayed, in_srgb_gamut, is_plain
 from .filling import spread
-from .float_images import check_pixel_count, read_floats
+from .float_images import float_size, read_floats
+from .limits import check_pixel_count
 
 LEAST_SIDE = 32
 _FILM_DIAGONAL = 43.27  # millimetres, of the 35 mm frame that equivalent focal lengths refer to
@@ -82,6 +83,13 @@ def read_picture(path: Path, long_side: int = 4096) -> Picture:
         raise InputError(f"{path} is fully transparent.", "Save it again without alpha, or choose another picture.")
     values = pixels / np.float32(255)
     return Picture(spread(values[..., :3], pixels[..., 3] > 0), np.ascontiguousarray(values[..., 3]), focal)
+
+
+def stated_size(path: Path) -> tuple[int, int]:
+    if path.suffix.lower() in LINEAR_PICTURES:
+        return float_size(path)
+    with Image.open(path) as image:
+        return image.size
 
 
 def _display_pixels(path: Path) -> tuple[Floats, float | None]:
