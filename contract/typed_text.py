@@ -10,21 +10,20 @@ from pathlib import Path, PureWindowsPath
 from .errors import InputError
 
 _MOST_BYTES = 16_000_000
-_ANSI = "mbcs" if os.name == "nt" else "cp1252"  # what PowerShell's Set-Content and an older Notepad write
 # With escapes if it then ends where a value can; or else up to the next quote, which follows a folder's backslash.
 _QUOTED = r'(?:"(?:[^"\\\n]|\\.)*"(?=\s*[,\]}#]|[ \t\r]*$)|"[^"\n]*")'
 
 
 def read_typed(path: Path) -> str:
-    """UTF-8, UTF-16 or ANSI, with or without a byte-order mark."""
+    """UTF-8 or UTF-16, with or without a byte-order mark."""
     with path.open("rb") as file:
         content = file.read(_MOST_BYTES + 1)
     if len(content) > _MOST_BYTES:
         raise InputError(f"{path} is over {_MOST_BYTES // 10**6} MB, too large for a typed file.", "Check the path.")
     try:
         return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        return content.decode(_ANSI, "replace")
+    except UnicodeDecodeError as error:  # an ANSI file does not tell its code page
+        raise InputError(f"{path} is not Unicode text.", "In Notepad's Save As, choose the encoding UTF-8.") from error
 
 
 def with_paths_escaped(text: str, keys: Iterable[str]) -> str:

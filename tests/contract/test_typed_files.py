@@ -11,7 +11,7 @@ from splatween.contract.scene_request import SceneRequest
 from splatween.presets.camera_moves import CameraMove
 from splatween.presets.tables import read_tables
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
 NAMES = st.lists(st.text("abfnrtuU0ä ,]#$", min_size=1, max_size=4), min_size=1, max_size=3)
 elsewhere = pytest.mark.skipif(os.name == "nt", reason="of Windows' paths on other systems")
 
@@ -91,3 +91,10 @@ def test_a_slip_in_a_preset_is_named(tmp_path, line, told):
     with pytest.raises(InputError) as caught:
         read_tables(typed(tmp_path / "a.toml", f"[crane]\n{line}\n", "utf-16"), CameraMove)
     assert told in str(caught.value) and "a.toml" in caught.value.message
+
+
+def test_letters_of_an_unknown_code_page_are_not_guessed(tmp_path):
+    text = '{"job": "scene", "inputs": ["a.png"], "output": "%s"}'
+    assert read_job(typed(tmp_path / "job.json", text % "cafe", "cp1252")).output == str(tmp_path / "cafe")
+    with pytest.raises(InputError, match="UTF-8"):
+        read_job(typed(tmp_path / "job.json", text % "café", "cp1252"))
