@@ -57,7 +57,7 @@ def wallpaper(points: Floats) -> Floats:
 def filmed(meshes: list[Mesh], camera: Camera) -> list[Bytes]:
     """Meshes have y up, and cameras have it down."""
     fine = camera.resized(2 * WIDTH, 2 * HEIGHT)
-    matrix = [[fine.fx, 0, fine.cx], [0, fine.fy, fine.cy], [0, 0, 1]] @ fine.world_to_camera[:3] * (1, -1, -1, 1)
+    matrix = fine.projection * (1, -1, -1, 1)
 
     def drawn(mesh: Mesh) -> Raster:
         return rasterise(mesh.vertices @ matrix[:, :3].T + matrix[:, 3], mesh.faces, fine.width, fine.height, True)

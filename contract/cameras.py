@@ -35,6 +35,20 @@ class Camera:
     def position(self) -> Floats:
         return self.camera_to_world[:3, 3]
 
+    @property
+    def calibration(self) -> Floats:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
+    def projection(self) -> Floats:
+        """(3, 4), from the world to column, row and depth, the first two still times the depth."""
+        return self.calibration @ self.world_to_camera[:3]
+
+    def projected(self, points: Floats) -> Floats:
+        """By `projection`."""
+        matrix = self.projection
+        return points @ matrix[:, :3].T + matrix[:, 3]
+
     def resized(self, width: int, height: int) -> "Camera":
         x, y = width / self.width, height / self.height
         return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x, cy=self.cy * y)

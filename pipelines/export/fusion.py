@@ -88,7 +88,7 @@ def fuse(
     sums = np.zeros((*shape, 2), np.float32)
     for index, (camera, points) in enumerate(zip(cameras, maps, strict=True)):
         advance(0.4 + 0.6 * index / len(cameras))
-        lens = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]) @ camera.world_to_camera[:3]
+        lens = camera.projection
         lens = np.c_[lens[:, :3] * space.radius, lens @ np.r_[space.middle, 1]].astype(np.float32)
         on_all_cores(
             _integrate, sums, corner.astype(np.float32), np.float32(cell), lens, _surface_map(space, camera, points)

@@ -51,18 +51,12 @@ def textured(
         top, left = np.multiply(divmod(tile, across), (height, width))
         atlas[top : top + height, left : left + width] = _tile(vertices, faces[tiles == tile], camera, witnesses)
         own = used // len(vertices) == tile
-        pixels = _pixels(_projected(vertices[used[own] % len(vertices)], camera))
+        pixels = _pixels(camera.projected(vertices[used[own] % len(vertices)]))
         uvs[own] = (pixels.clip(0.5, (width - 0.5, height - 0.5)) + np.array([left, top])) / atlas.shape[1::-1]
     image = Image.fromarray(atlas)
     image.format = "JPEG"
     material = Material("Scene", textures={BASE_COLOUR: image}, unlit=True)
     return Part(vertices[used % len(vertices)], corners.reshape(-1, 3), material, uvs)
-
-
-def _projected(points: Floats, camera: Camera) -> Floats:
-    """Pixels times depth, and depth."""
-    x, y, z = (points @ camera.world_to_camera[:3, :3].T + camera.world_to_camera[:3, 3]).T
-    return np.c_[camera.fx * x + camera.cx * z, camera.fy * y + camera.cy * z, z]
 
 
 def _pixels(projected: Floats) -> Floats:
@@ -72,7 +66,7 @@ def _pixels(projected: Floats) -> Floats:
 def _sight(vertices: Floats, faces: Ints, camera: Camera) -> Floats:
     """Each face's share of the picture; negative if it is hidden, and zero if it is not in the frame."""
     camera = camera.resized(_TEST_SIZE, _TEST_SIZE)
-    projected = _projected(vertices, camera)
+    projected = camera.projected(vertices)
     a, b, c = corners = _pixels(projected)[faces.T]
     framed = (abs(corners - _TEST_SIZE / 2) < 0.51 * _TEST_SIZE).all((0, 2)) & (projected[faces, 2] > 0).all(1)
     areas = (c - a)[:, 0] * (b - a)[:, 1] - (c - a)[:, 1] * (b - a)[:, 0]
@@ -100,13 +94,13 @@ class _Witness:
         fading = [np.hanning(side + 2)[1:-1].astype(np.float32) for side in (camera.height, camera.width)]
         weights = say * np.outer(*fading) * drawn.alpha.clip(1e-3, 1)
         self._planes = [*cv2.split(drawn.colours / np.maximum(drawn.alpha, 1e-3)[..., None]), weights]
-        self._depth = rasterise(_projected(vertices, camera), faces, camera.width, camera.height, True).depth
+        self._depth = rasterise(camera.projected(vertices), faces, camera.width, camera.height, True).depth
         fringe = np.ones((2 * round(_FRINGE * max(camera.width, camera.height)) + 1,) * 2, np.uint8)
         self._clear_to = cv2.erode(self._depth, fringe)  # soft splats would print an outline on what is behind it
 
     def shows(self, places: Floats) -> tuple[Ints, Floats]:
         """Which of the places lie in its frame, and their weighted colours and weights."""
-        projected = _projected(places, self.camera).astype(np.float32)
+        projected = self.camera.projected(places).astype(np.float32)
         (u, v), depth = _pixels(projected).T, projected[:, 2]
         inside = np.flatnonzero((depth > 0) & (u > 0) & (u < self.camera.width) & (v > 0) & (v < self.camera.height))
         u, v, depth = u[inside], v[inside], depth[inside]
@@ -123,7 +117,7 @@ class _Witness:
 
 def _tile(vertices: Floats, faces: Ints, camera: Camera, witnesses: list[_Witness]) -> Bytes:
     """Laid evenly over each face, as an engine will. The renders are blended, or their seams would show."""
-    projected = _projected(vertices, camera)
+    projected = camera.projected(vertices)
     raster = rasterise(np.c_[_pixels(projected), projected[:, 2]], faces, camera.width, camera.height)
     places = raster.blend(faces, vertices)[raster.covered]
     sums = np.zeros((len(places), 4))

@@ -15,8 +15,7 @@ THREE, PLAYCANVAS = (1, -1, -1), (-1, -1, 1)
 
 
 def our_mesh_picture(clip, time, camera):
-    x, y, z = camera.world_to_camera[:3] @ np.c_[clip.at(time), np.ones(len(clip.mesh.vertices))].T
-    screen = np.c_[camera.fx * x + camera.cx * z, camera.fy * y + camera.cy * z, z]
+    screen = camera.projected(clip.at(time))
     raster, picture = rasterise(screen, clip.mesh.faces, camera.width, camera.height, True), np.zeros((128, 128, 3))
     picture[raster.covered] = to_display(
         clip.mesh.colours_at(raster.face[raster.covered], raster.within[raster.covered])
