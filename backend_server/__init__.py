@@ -1,6 +1,5 @@
 """The command line, the RPyC service and the worker that it supervises. Starts without torch."""
 
-import atexit
 import gc
 import os
 
@@ -8,6 +7,5 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
-# Searching torch and transformers for garbage, as they load and at exit, would take a fifth of a short job.
+# Searching torch and transformers for garbage, while they load, would take a tenth of a short job.
 gc.set_threshold(10_000, 30, 100)
-atexit.register(gc.freeze)
