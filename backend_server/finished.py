@@ -10,7 +10,7 @@ from ..contract.publishing import publishing
 from ..contract.request import Request
 from ..contract.results import REPORT, RESULT_FILES, Report
 from ..pipelines.content import content_hash
-from ..pipelines.job_inputs import director_files, files_at, moves_of, named_paths
+from ..pipelines.job_inputs import director_files, files_at, moves_of
 
 
 class Receipt:
@@ -18,7 +18,7 @@ class Receipt:
 
     def __init__(self, request: Request) -> None:
         options = request.to_data() | dict.fromkeys(("inputs", "output", *request.option_files()))
-        files = [[(each.name, each) for each in files_at(path, request)] for path in named_paths(request)]
+        files = [[(each.name, each) for each in files_at(path, request)] for path in request.named_paths()]
         self._hash = content_hash([options, files, list(map(asdict, moves_of(request))), director_files(request)])
         self._folder = Path(request.output)
         # An export has no report, and shares its folder with others.

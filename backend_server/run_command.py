@@ -16,7 +16,6 @@ from ..contract.request import Request
 from ..contract.results import Report
 from .failures import explained
 from .finished import Receipt
-from .job_inputs import named_paths
 from .listings import print_table
 
 Runner = Callable[[Request], tuple[Report, str]]  # with the name of the machine that ran it, if another did
@@ -35,7 +34,7 @@ class _Entry:
         print(f"splatween: {self.file}: {self.detail} {error.remedy}".rstrip(), file=sys.stderr, flush=True)
 
     def feeds(self, later: "_Entry") -> bool:
-        paths = named_paths(later.request) if later.request else []
+        paths = later.request.named_paths() if later.request else []
         return self.request is not None and any(path.is_relative_to(self.request.output) for path in paths)
 
 

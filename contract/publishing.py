@@ -28,8 +28,8 @@ def check_output(request: Request) -> None:
                 f"{folder} holds other files, and no result that can be replaced.", "Choose a new or empty folder."
             ) from error
     replaced = {(folder / name).resolve() for name in RESULT_FILES}
-    for path in (*request.inputs, *request.option_files().values()):
-        if Path(path).resolve() in replaced:
+    for path in request.named_paths():
+        if path.resolve() in replaced:
             raise InputError(f"The result would replace its own input, {path}.", "Choose another output folder.")
 
 

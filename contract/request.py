@@ -34,6 +34,9 @@ class Request:
         values = {each: getattr(self, each.name) for each in options_of(self) if each.file}
         return {each.name: value for each, value in values.items() if value and value not in each.choices}
 
+    def named_paths(self) -> list[Path]:
+        return [Path(each) for each in (*self.inputs, *self.option_files().values())]
+
     def anchored(self, folder: Path) -> Self:
         """With relative paths taken from `folder`."""
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from splatween.contract.director_options import DatasetOptions, TrainingOptions
 from splatween.contract.job_files import REQUESTS
 from splatween.contract.options import Option, options_of
 
@@ -10,7 +11,7 @@ PAGE = Path(__file__).with_name("options.md")
 
 def page() -> str:
     lines = ["# Options", "", "In job files and scripts, write `depth_strength` for `--depth-strength`."]
-    for job, request in REQUESTS.items():
+    for job, request in (REQUESTS | {"director dataset": DatasetOptions, "director train": TrainingOptions}).items():
         lines += [
             "",
             f"## splatween {job}",

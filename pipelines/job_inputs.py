@@ -11,10 +11,6 @@ from ..presets.camera_moves import CameraMove, camera_moves
 from .media.linked_files import linked_files
 
 
-def named_paths(request: Request) -> list[Path]:
-    return [Path(each) for each in (*request.inputs, *request.option_files().values())]
-
-
 def files_at(path: Path, request: Request) -> list[Path]:
     """The file and those that it names, or the files of a folder that the job may use."""
     if not path.is_dir():

@@ -10,7 +10,7 @@ from ..contract.request import Request
 from ..contract.results import REPORT, Report
 from . import cache
 from .job import Job
-from .job_inputs import director_files, files_at, moves_of, named_paths
+from .job_inputs import director_files, files_at, moves_of
 from .models import hub
 
 _MOST_KEPT = cache.MOST_BYTES // 8
@@ -57,7 +57,7 @@ class Kept:
 
 
 def _inputs_of(request: Request) -> str:
-    files = [each for path in named_paths(request) for each in files_at(path, request)] + director_files(request)
+    files = [each for path in request.named_paths() for each in files_at(path, request)] + director_files(request)
     marks = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in map(Path.stat, files)]
     contents = files if sum(size for size, *_ in marks) < _MOST_HASHED else marks
     return cache.fingerprint((request.to_data() | {"output": ""}, list(map(str, files)), contents, moves_of(request)))

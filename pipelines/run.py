@@ -14,6 +14,7 @@ from ..contract.request import Request
 from ..contract.results import PREVIEW, REPORT, Report
 from ..contract.scene_request import SceneRequest
 from .job import Job
+from .media.limits import check_mesh_bytes
 
 
 class Outcome(Protocol):
@@ -42,7 +43,7 @@ def run(request: Request, job: Job | None = None) -> Report:
 
 
 def _check_inputs(request: Request) -> None:
-    for path in map(Path, (*request.inputs, *request.option_files().values())):
+    for path in request.named_paths():
         if not path.exists():
             raise InputError(f"{path} does not exist.", "Check the path.")
         if not path.is_dir() and path.stat().st_size == 0:
@@ -62,31 +63,39 @@ def _make(request: Request, job: Job) -> Outcome:
 
 
 def _result(request: Request, job: Job) -> Report:
-    from .job_inputs import named_paths
-    from .media.limits import check_mesh_bytes
     from .reruns import Rerun
 
-    files = [path for path in named_paths(request) if path.is_file()]
-    for path in files:
+    for path in _files_named(request):
         check_mesh_bytes(path)
     rerun = Rerun(request)
     if kept := rerun.restore(job):
         return _publish(kept.write, request, job)
-    from .media.headers import check_header
-
-    for path in files:
-        check_header(path)
-    outcome, folder = _make(request, job), Path(request.output)
+    fitted = _within_limits(request, job)
+    outcome = _make(fitted, job)
     report = _publish(outcome.write, request, job, rerun.hold)
-    with publishing(folder, replacing=()) as partial:
+    with publishing(Path(request.output), replacing=()) as partial:
         with job.stage("Preview"):
             from .media.previews import write_video
 
             write_video(partial / PREVIEW, outcome.preview(), lambda count: job.advance(count / (count + 24)))
         (partial / REPORT).write_text(report.to_text(), "utf-8")
         rerun.hold(partial)
-    rerun.keep(report)
+    if fitted == request:  # more memory may be free next time
+        rerun.keep(report)
     return report
+
+
+def _files_named(request: Request) -> list[Path]:
+    return [path for path in request.named_paths() if path.is_file()]
+
+
+def _within_limits(request: Request, job: Job) -> Request:
+    from .media.headers import check_header
+    from .memory import within_memory
+
+    for path in _files_named(request):
+        check_header(path)
+    return within_memory(request, job)
 
 
 def _publish(

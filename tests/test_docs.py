@@ -1,16 +1,59 @@
+import json
 import re
+import shlex
+
+import pytest
 
 from docs import make_options
+from splatween.backend_server import cli
+from splatween.contract.job_files import request_from_data
+from tests.stage_set import save_cutouts, save_stage
 
 ROOT = make_options.PAGE.parents[1]
+PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def blocks(language, text):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def test_the_reference_of_options_is_current():
-    assert make_options.PAGE.read_text("utf-8") == make_options.page(), "run python -m docs.make_options"
+    assert PAGES[make_options.PAGE] == make_options.page(), "run python -m docs.make_options"
 
 
-def test_every_link_leads_to_a_file():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    links = [page.parent / link for page in pages for link in re.findall(r"]\(([^):#]+)[#)]", page.read_text("utf-8"))]
-    assert links
-    assert [link for link in links if not link.exists()] == []
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page, text in PAGES.items():
+        for name, anchor in re.findall(r"]\(([^):#]*)#?([^):]*)\)", text):
+            target = (page.parent / name).resolve() if name else page
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            assert target.exists(), f"{page.name}: {name}"
+            assert anchor in ["", *(re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings)], page
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in list(PAGES)[1:] if f"docs/{page.name}" not in PAGES[ROOT / "README.md"]] == []
+
+
+@pytest.mark.parametrize(
+    "line", sorted({line for text in PAGES.values() for line in re.findall(r"^splatween .*", text, re.MULTILINE)})
+)
+def test_every_command_is_understood(line):
+    parsed = cli._parser().parse_args(shlex.split(line, comments=True)[1:])
+    if kind := getattr(parsed, "kind", None):
+        assert kind(inputs=parsed.inputs, output=parsed.output, **cli._values(parsed, kind)).job in line
+
+
+def test_every_job_file_is_a_request():
+    jobs = [json.loads(each) for text in PAGES.values() for each in blocks("json", text)]
+    assert {request_from_data(each).job for each in jobs} >= {"scene", "morph"}
+
+
+def test_the_page_of_the_api_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for path, name in zip(
+        [save_stage(tmp_path)[0], *save_cutouts(tmp_path)], ["street.jpg", "sitting.png", "standing.png"], strict=True
+    ):
+        path.rename(name)
+    exec("".join(blocks("python", PAGES[ROOT / "docs/api.md"])), names := {})
+    assert (names["picture"].alpha.min() > 0.9, (tmp_path / "game/rise.glb").exists()) == (True, True)
+    assert "missing.jpg does not exist" in capsys.readouterr().out

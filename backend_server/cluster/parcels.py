@@ -13,7 +13,7 @@ from ...contract.errors import SplatweenError
 from ...contract.publishing import check_output, publishing
 from ...contract.request import Request
 from ...contract.results import REPORT
-from ...pipelines.job_inputs import director_files, files_at, named_paths
+from ...pipelines.job_inputs import director_files, files_at
 from ...presets import folders
 
 Place = tuple[str, ...]  # a path of the sender's, in parts that any system can use
@@ -34,7 +34,7 @@ class Parcel:
 
     @staticmethod
     def of(request: Request) -> "Parcel":
-        named, presets = named_paths(request), folders.user_presets()
+        named, presets = request.named_paths(), folders.user_presets()
         paths = [*presets.glob("[!.]*.[tT][oO][mM][lL]"), *director_files(request)]
         files = {_place(path): _read(path) for path in paths}
         for path in named:
