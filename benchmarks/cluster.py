@@ -57,7 +57,8 @@ def timed(title: str, start: Callable[..., Any], jobs: list[Path]) -> tuple[floa
 
 def overhead(work: Path, count: int, quality: str) -> None:
     """The head is idle, so jobs run one at a time, and every file crosses between nodes."""
-    first, second, *others = (saved_job(work, number, quality=quality) for number in range(count + 2))
+    compiling, first, second, *others = (saved_job(work, number, quality=quality) for number in range(count + 3))
+    run_here(compiling).communicate()
     with Cluster(work, "--idle") as cluster:
         cluster.join()
         for title, jobs in (("1 job, cold actor", [first]), ("1 job", [second]), (f"{count} jobs", others)):

@@ -29,9 +29,8 @@ CLIPS = 100
 class Switching(Script):
     at: int = 0
 
-    @property
-    def switch(self) -> int:
-        return self.at
+    def directors_at(self, step: int) -> tuple[str, ...]:
+        return self.directors if step < self.at else self.later
 
 
 def timed(title: str, work: Callable[[], str | None]) -> None:
@@ -59,7 +58,8 @@ def measure(toy: Toy, work: Path, samples: int) -> None:
         "T-Director": lambda picture, seed: studio.filmed(picture, TIME, seed, "--animate"),
         "Switch-Once, left, at 4": lambda picture, seed: studio.filmed(picture, f"{LEFT}+{TIME}", seed, "--animate"),
     }
-    scripts = {f"Switch-Once, left, at {at}": Switching(50, (LEFT,), (TIME,), at=at) for at in (8, 12, 20, 30)}
+    scripts = {f"Switch-Once, left, at {at}": Switching(50, (LEFT,), (TIME,), at=at) for at in (12, 30)}
+    scripts |= {f"left, and none from {at}": Switching(50, (LEFT,), at=at) for at in (4, 20)}
     for name, script in (scripts | {"both merged": Script(50, (LEFT, TIME))}).items():
         ways[name] = lambda picture, seed, script=script: engine.filmed(picture, script, seed)
     print(
