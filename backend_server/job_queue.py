@@ -1,11 +1,13 @@
 """Runs submitted jobs in order on one worker, which is replaced when it fails and let go when it is idle."""
 
+import contextlib
 import itertools
 import queue
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from ..contract.errors import Cancelled, InputError
 from ..contract.progress import Status
@@ -27,7 +29,7 @@ class JobQueue:
         self._command, self._grace, self._idle = command, grace, idle
         self._entries: dict[int, _Entry] = {}
         self._numbers = itertools.count(1)
-        self._waiting: queue.Queue[_Entry | None] = queue.Queue()
+        self._waiting: queue.Queue[_Entry | Literal["warm"] | None] = queue.Queue()
         self._worker: WorkerProcess | None = None
         self._closing = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -48,6 +50,10 @@ class JobQueue:
     def cancel(self, number: int) -> None:
         entry = self._entry(number)
         entry.cancelled_at = entry.cancelled_at or time.monotonic()
+
+    def warm(self) -> None:
+        """Has the worker load its libraries, for a job that is about to come."""
+        self._waiting.put("warm")
 
     def rest(self) -> None:
         """Lets the worker go once the jobs so far are done, and its memory with it."""
@@ -71,6 +77,9 @@ class JobQueue:
                 entry = None
             if entry is None:
                 self._stop_worker()
+            elif entry == "warm":
+                with contextlib.suppress(OSError):  # the job will report it
+                    self._live_worker().send(entry)
             elif entry.cancelled_at is None:
                 try:
                     ending = self._run(entry)
@@ -80,19 +89,23 @@ class JobQueue:
                 entry.status = replace(entry.status, state="done") if entry.status.has_result else ending
         self._stop_worker()
 
-    def _run(self, entry: _Entry) -> Status:
+    def _live_worker(self) -> WorkerProcess:
         if not (self._worker and self._worker.alive):
             self._stop_worker()
             self._worker = WorkerProcess(self._command)
-        self._worker.send(entry.request.to_data())
+        return self._worker
+
+    def _run(self, entry: _Entry) -> Status:
+        (worker := self._live_worker()).send(entry.request.to_data())
         while not self._closing:
-            if status := self._worker.receive(0.05):
+            if status := worker.receive(0.05):
                 if status.ended:
                     return status
                 entry.status = status
             if entry.cancelled_at is not None:
-                self._worker.send("cancel")
-                if time.monotonic() > entry.cancelled_at + self._grace:
+                worker.send("cancel")
+                # Nobody waits on a preview's end as on Cancel, and a new worker would take longer.
+                if time.monotonic() > entry.cancelled_at + self._grace * (5 if entry.status.has_result else 1):
                     break
         self._stop_worker()
         return Status("failed", error=Cancelled())

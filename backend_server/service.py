@@ -54,6 +54,9 @@ class Backend(rpyc.Service):
     def cancel(self, number: int) -> None:
         self._jobs.cancel(number)
 
+    def warm(self, _: None) -> None:
+        self._jobs.warm()
+
     def rest(self, _: None) -> None:
         self._jobs.rest()
 

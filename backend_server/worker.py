@@ -1,13 +1,15 @@
 """The process that runs jobs and keeps their models warm.
 
-It reads one JSON line a message: a request, or "cancel". It writes one line a status, and exits with its parent.
+It reads one JSON line a message: a request, "warm" or "cancel". It writes one line a status, and exits with its parent.
 """
 
+import contextlib
 import json
 import os
 import queue
 import threading
 import time
+from importlib import import_module
 from typing import Any, TextIO
 
 from ..contract.job_files import request_from_data
@@ -16,6 +18,11 @@ from .failures import explained
 from .pipes import take_pipes
 
 _SECONDS_BETWEEN_REPORTS = 0.05
+_SLOW_TO_LOAD = (
+    "..pipelines.scene.instant.pipeline",
+    "..pipelines.morph.pipeline",
+    "transformers.models.dinov2.modeling_dinov2",
+)
 
 
 def work() -> None:
@@ -23,7 +30,13 @@ def work() -> None:
     requests: queue.Queue[tuple[Any, threading.Event]] = queue.Queue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     while True:
-        _run(*requests.get(), outgoing)
+        message, cancelled = requests.get()
+        if message == "warm":
+            with contextlib.suppress(Exception):  # the job will meet it again, and report it
+                for name in _SLOW_TO_LOAD:
+                    import_module(name, __package__)
+        else:
+            _run(message, cancelled, outgoing)
 
 
 def _listen(incoming: TextIO, requests: "queue.Queue[tuple[Any, threading.Event]]") -> None:

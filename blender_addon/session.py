@@ -15,7 +15,7 @@ from .backend.calls import Call
 from .backend.installer import run_installer
 from .backend.link import Link
 from .backend.remote_job import RemoteJob
-from .interpreter import required_python
+from .interpreter import backend_python, required_python
 
 _TICK_SECONDS = 0.1
 
@@ -60,7 +60,7 @@ class Session:
         self.tasks: list[Task] = []
         self.installation: Call | None = None
         self.catalogue: Call | None = None  # the latest
-        self._link: Link | None = None
+        self._links: list[Link] = []
 
     def submit(
         self,
@@ -71,13 +71,8 @@ class Session:
         preview: bool = True,
     ) -> Task:
         """Returns at once."""
-        python, link, online = required_python(), self._link, bpy.app.online_access
+        job = RemoteJob(request, self._usable_link(), preview)
         self.tasks = [task for task in self.tasks if not task.settled]
-        if not (link and link.usable and (self.tasks or (link.python, link.online) == (python, online))):
-            if link:
-                link.close()
-            link = self._link = Link(python, online)
-        job = RemoteJob(request, link, preview)
         self.tasks.append(Task(job, title, finish, bpy.context.scene.session_uid, anywhere))
         _start_ticking()
         return self.tasks[-1]
@@ -151,10 +146,15 @@ class Session:
     def fetching(self) -> bool:
         return self.catalogue is not None and not self.catalogue.status.ended
 
+    def warm_up(self) -> None:
+        """While the artist is still choosing settings."""
+        if backend_python() and not (bpy.app.background or self.installing):
+            self._usable_link().tell("warm")
+
     def give_memory_back(self) -> None:
         """The worker leaves as soon as it has nothing to do."""
-        if self._link and self._link.usable:
-            self._link.tell("rest")
+        for link in (each for each in self._links if each.usable):
+            link.tell("rest")
 
     def file_closed(self) -> None:
         """Its jobs go on, and wait to be imported by hand."""
@@ -172,12 +172,25 @@ class Session:
         if bpy.app.timers.is_registered(_on_timer):
             bpy.app.timers.unregister(_on_timer)
 
+    def _usable_link(self) -> Link:
+        """When the preferences have changed, the earlier one is kept until its jobs are done."""
+        python, link, online = required_python(), self._links and self._links[-1], bpy.app.online_access
+        if link and link.usable and (link.python, link.online) == (python, online):
+            return link
+        if all(task.settled for task in self.tasks):
+            self._close_links()
+        self._links.append(Link(python, online))
+        return self._links[-1]
+
+    def _close_links(self) -> None:
+        while self._links:
+            self._links.pop().close()
+
     def _stop_backend(self) -> None:
         if self.catalogue:
             self.catalogue.cancel()
-        if self._link:
-            self._link.close()
-        self.catalogue = self._link = None
+        self.catalogue = None
+        self._close_links()
 
 
 session = Session()

@@ -18,4 +18,4 @@ RPYC_SETTINGS = {
     "include_local_version": False,
     "sync_request_timeout": 10,
 }
-CALLS = ("hello", "submit", "poll", "cancel", "rest", "shutdown")
+CALLS = ("hello", "submit", "poll", "cancel", "warm", "rest", "shutdown")

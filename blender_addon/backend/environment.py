@@ -97,7 +97,8 @@ class Builder:
     def _pip(self, failure: str, command: str, requirements: Sequence[str], *options: str) -> None:
         """Only wheels are taken, so that nothing needs a compiler. uv would split a whole path at its spaces."""
         (self._scratch / "wanted.txt").write_text("\n".join(requirements), "utf-8")
-        shared = "--python", python_in(self.folder), "--only-binary", ":all:", "-c", "pins.txt"
+        shared = ["--python", python_in(self.folder), "--only-binary", ":all:", "-c", "pins.txt"]
+        shared += ["--no-binary", "splatween"] * requirements[0].startswith("-e ")  # a checkout
         self._run(failure, "pip", command, *shared, *pip_settings.for_uv()[0], *options, "wanted.txt")
 
     def _run(self, failure: str, *arguments: str | Path) -> None:

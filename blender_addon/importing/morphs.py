@@ -43,6 +43,7 @@ def import_morph(folder: Path, name: str, request: dict[str, Any], onto: Any) ->
         _add_slider(onto, key_frames)
         return onto, []
     morph.name, morph.data.name, morph[_PLACE] = name, name, np.ravel(morph.matrix_world).tolist()
+    morph.rotation_mode = "XYZ"
     _add_slider(morph, key_frames)
     if not framing:
         return morph, scene_settings.show_textures()

@@ -13,6 +13,7 @@ from . import drawing as draw
 
 _PAPER, _WHITE, _BLACK = (0.11, 0.11, 0.12, 1), (1, 1, 1, 1), (0, 0, 0, 1)
 _TOOLS = {"pin": (1, 0.75, 0.1, 1), "add": (0.3, 1, 0.4, 0.5), "remove": (1, 0.25, 0.2, 0.5)}
+_LINE = 24  # pixels
 _STAYING = 0.45, 0.8, 1, 1
 _CIRCLE = np.c_[np.cos(np.linspace(0, 2 * np.pi, 25)), np.sin(np.linspace(0, 2 * np.pi, 25))]
 _textures: WeakKeyDictionary[Cell, tuple[Floats, Any]] = WeakKeyDictionary()
@@ -32,11 +33,8 @@ def draw_board(board: Board, settings: Any, box: tuple[int, ...], hint: str, mou
         if not cell.is_picture or (settings.tool == "pin" and settings.show_matches):
             _draw_matches(cell)
         gpu.state.scissor_set(*earlier)
-        draw.text(
-            f"Key {key + 1}: {source.name}",
-            (x + far_x) / 2,
-            far_y + 12 * draw.scale() * (1 if y == board.cells[0].box[1] else -1),
-        )
+        height = min(cell.projected([[0, 0]])[0, 1] if cell.is_picture else far_y, far_y - _LINE * draw.scale())
+        draw.text(f"Key {key + 1}: {source.name}", (x + far_x) / 2, max(height, y) + _LINE * draw.scale() / 2)
     (_draw_pins if settings.tool == "pin" else _draw_brush)(board, settings, np.array(mouse))
     draw.text(hint, (left + right) / 2, bottom + 15 * draw.scale())
 

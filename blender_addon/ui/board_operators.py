@@ -8,6 +8,7 @@ import bpy
 
 from ...contract.results import KEYS
 from ..editing.marks import set_marks
+from ..session import session
 from ..takes import describe, result_for
 from . import drawing
 from .reporting import reporting
@@ -18,7 +19,7 @@ _HINTS = {
     "add": "Click a part that is missing, or paint over it. The wheel zooms.",
     "remove": "Click a part that does not belong, or paint over it. The wheel zooms.",
 }
-_MARGIN = 30  # pixels above and below the keys, for the words
+_MARGIN = 30  # pixels below the keys, for the words
 _open: list[Any] = []  # the running operator
 
 
@@ -70,6 +71,7 @@ class ToggleBoard(bpy.types.Operator):
         self.board, self.area, self.trouble = Board(), context.area.as_pointer(), ""
         self.mouse, self._dragging = mouse_at(context, event), ""
         _open.append(self)
+        session.warm_up()
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
@@ -78,7 +80,7 @@ class ToggleBoard(bpy.types.Operator):
         if context.scene.splatween.job != "morph" or not (folder := keys_folder(settings)):
             return False
         left, bottom, right, top = free_box(context.area)
-        self.board.show(folder, settings.active_source, (left, bottom + margin, right, top - margin))
+        self.board.show(folder, settings.active_source, (left, bottom + margin, right, top))
         return True
 
     def cancel(self, _: Any) -> None:

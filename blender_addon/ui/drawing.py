@@ -28,7 +28,7 @@ def triangles(corners: Any, colours: Any) -> None:
 def texture_of(pixels: Any) -> Any:
     """From (height, width, 4) floats."""
     buffer = gpu.types.Buffer("FLOAT", pixels.size, pixels.ravel())
-    return gpu.types.GPUTexture(pixels.shape[1::-1], format="SRGB8_A8", data=buffer)
+    return gpu.types.GPUTexture(pixels.shape[1::-1], format="RGBA8", data=buffer)
 
 
 def picture(texture: Any, corners: Any) -> None:

@@ -80,7 +80,7 @@ class TakeList(bpy.types.UIList):
     bl_idname = "SPLATWEEN_UL_takes"
 
     def draw_item(self, _: Any, layout: Any, own: Any, take: Any, __: int, ___: Any, ____: str, index: int) -> None:
-        row, shown = layout.row(align=True), index == own.shown
+        row, shown = layout.split(factor=0.88), index == own.shown
         label = row.row()
         label.alignment = "LEFT"
         text, icon = f"{take.name}   {take.differences}", "RADIOBUT_ON" if shown else "RADIOBUT_OFF"

@@ -9,6 +9,7 @@ from bpy import props
 
 from ...contract.errors import InputError
 from ...contract.file_kinds import MESHES, PICTURES, VIDEOS
+from ..session import session
 from ..takes import describe
 from .properties import shown_settings
 from .reporting import reporting
@@ -29,6 +30,7 @@ def _add(context: Any, sources: list[dict[str, Any]]) -> None:
     settings.active_source = len(settings.sources) - 1
     if context.scene.splatween.job == "morph":
         settings.tool = "pin"  # meshes have no other
+    session.warm_up()
     if context.area:
         context.area.tag_redraw()
 

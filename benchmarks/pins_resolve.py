@@ -1,0 +1,32 @@
+"""Checks that the pinned packages have wheels on each system and Python: python -m benchmarks.pins_resolve"""
+
+import subprocess
+from itertools import product
+from pathlib import Path
+
+import uv
+
+from splatween.blender_addon.backend import pip_settings
+
+ROOT = Path(__file__).resolve().parents[1]
+SYSTEMS = "x86_64-pc-windows-msvc", "x86_64-manylinux_2_35", "aarch64-apple-darwin"
+
+if __name__ == "__main__":
+    variables, failures = {"UV_SYSTEM_CERTS": "1", "MACOSX_DEPLOYMENT_TARGET": "14.0"} | pip_settings.for_uv()[1], 0
+    for system, python in product(SYSTEMS, ("3.11", "3.12", "3.13")):
+        command = [
+            "pip",
+            "compile",
+            "pyproject.toml",
+            "--extra",
+            "cuda",
+            "-c",
+            "constraints.txt",
+            "--only-binary",
+            ":all:",
+        ]
+        command += ["--python-platform", system, "--python-version", python]
+        done = subprocess.run([uv.find_uv_bin(), *command], cwd=ROOT, env=variables, capture_output=True, text=True)
+        print(system, python, done.stderr if done.returncode else f"{done.stdout.count('==')} wheels")
+        failures += done.returncode
+    raise SystemExit(bool(failures))
