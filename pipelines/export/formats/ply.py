@@ -1,5 +1,6 @@
 """The PLY of 3DGS, in a result's own axes."""
 
+import io
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -33,8 +34,8 @@ def write(path: Path, splats: Columns) -> None:
 
 def read(path: Path) -> Columns:
     """Also one that is compressed."""
-    _check_header(path)
-    data = PlyData.read(str(path), mmap="r")
+    with _AsciiHeader(path) as file:
+        data = PlyData.read(file, mmap="r")
     if "chunk" in data:
         from .compressed_ply import unpacked
 
@@ -60,7 +61,19 @@ def columns(table: np.ndarray, names: list[str]) -> Floats:
     return structured_to_unstructured(table[names], np.float32) if names else np.zeros((len(table), 0), np.float32)
 
 
-def _check_header(path: Path) -> None:
+class _AsciiHeader(io.BufferedReader):
+    """plyfile refuses any other letters, which tools put into comments with their files' names."""
+
+    def __init__(self, path: Path) -> None:
+        self._length = len(_checked_header(path))
+        super().__init__(io.FileIO(path))
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        content = super().read(size)
+        return re.sub(rb"[\x80-\xff]", b"?", content) if self.tell() <= self._length else content
+
+
+def _checked_header(path: Path) -> bytes:
     """Before any room is made for what it claims."""
     with path.open("rb") as file:
         header, ended, _ = file.read(_LONGEST_HEADER).partition(b"end_header")
@@ -70,3 +83,4 @@ def _check_header(path: Path) -> None:
     if counts.get(b"face"):
         raise InputError("It is a mesh, with no Gaussians.", "Choose a splat file.")
     check_count(counts.get(b"vertex", 0))
+    return header

@@ -1,6 +1,7 @@
 """Exports what the scene shows, and imports it again with Blender's own importers."""
 
 import importlib
+import json
 
 import bpy
 import numpy as np
@@ -196,6 +197,47 @@ def test_a_morph_comes_back_within_a_thousandth(target, suffix, morph, tmp_path)
     assert "Lean" in found.data.shape_keys.key_blocks
     assert gap(true[0], true[-1]) > 0.05
     assert max(gap(shape(found, start + frame - 1), each) for frame, each in zip(FRAMES, true, strict=True)) < 0.001
+
+
+def test_a_reordered_basis_and_normals_at_half_weight_come_through(morph, tmp_path):
+    morph.modifiers.clear()
+    morph.data.shade_smooth()
+    morph.shape_key_add(name="Fat", from_mix=False).points[0].co.x += 0.3
+    morph.active_shape_key_index = 3
+    if bpy.app.version >= (5, 0):
+        bpy.ops.object.shape_key_make_basis()
+    else:
+        for _ in range(3):
+            bpy.ops.object.shape_key_move(type="UP")
+    assert morph.data.shape_keys.reference_key.name == "Fat"
+    true, shown = shape(morph, 6), morph.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    normals = np.array([shown.matrix_world.to_3x3() @ each.normal for each in shown.data.vertices])
+    bpy.ops.splatween.export(directory=str(tmp_path), to="glb")
+    whole = (tmp_path / "Suzanne.glb").read_bytes()
+    start = 28 + int.from_bytes(whole[12:16], "little")
+    tree = json.loads(whole[20 : start - 8])
+
+    def array(index):
+        accessor = tree["accessors"][index]
+        view = tree["bufferViews"][accessor["bufferView"]]
+        return np.frombuffer(whole, "<f4", view["byteLength"] // 4, start + view["byteOffset"]).reshape(
+            accessor["count"], -1
+        )
+
+    sampler, primitive = tree["animations"][0]["samplers"][0], tree["meshes"][0]["primitives"][0]
+    times = array(sampler["input"])[:, 0]
+    weights = [np.interp(5 / 24, times, each) for each in array(sampler["output"]).reshape(len(times), -1).T]
+    places, blended = (
+        (
+            array(primitive["attributes"][name])
+            + sum(w * array(each[name]) for w, each in zip(weights, primitive["targets"], strict=True))
+        )[:, [0, 2, 1]]
+        * (1, -1, 1)
+        for name in ("POSITION", "NORMAL")
+    )
+    assert gap(places, true) < 0.001
+    nearest = np.linalg.norm(places[:, None] - true, axis=2).argmin(1)
+    assert np.quantile((blended * normals[nearest]).sum(1) / np.linalg.norm(blended, axis=1), 0.1) > 0.99
 
 
 def test_a_triangle_budget_holds_for_fbx_too(morph, tmp_path):

@@ -91,7 +91,8 @@ def test_other_tools_plys_open_alike(style, tmp_path):
     names = [name for name in table.dtype.names if name[0] != "n"][:: -1 if style == "shuffled" else 1]
     rows = np.array(table[names].tolist(), [(name, "f8" if style == "doubles" else "f4") for name in names])
     order = ">" if style == "big-endian" else "<"
-    PlyData([PlyElement.describe(rows, "vertex")], style == "text", order).write(tmp_path / "other.ply")
+    PlyData([PlyElement.describe(rows, "vertex")], style == "text", order).write(path := tmp_path / "other.ply")
+    path.write_bytes(path.read_bytes().replace(b"element", "comment from 森 ä.mp4\nelement".encode(), 1))
     assert likeness(opened(tmp_path / "other.ply"), letter()) > 90
 
 
