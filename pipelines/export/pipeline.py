@@ -22,7 +22,7 @@ class Export(Protocol):
 
 
 def export(request: ExportRequest, job: Job) -> Report:
-    if len(request.inputs) > 1:
+    if len(request.inputs) != 1:
         raise InputError("An export takes one result or file.", "For frames, give their folder.")
     source, target, folder = Path(request.inputs[0]), find_target(request.to), Path(request.output)
     report = report_of(source)

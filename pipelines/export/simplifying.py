@@ -117,7 +117,7 @@ def _partner(mesh: _Mesh, vertex: int, target: int) -> int:
         if mesh.faces[face, own] == vertex:
             for other in (mesh.faces[face, (own + 1) % 3], mesh.faces[face, (own + 2) % 3]):
                 if mesh.corners[other] == target:
-                    return other
+                    return int(other)
     return -1
 
 

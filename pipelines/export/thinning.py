@@ -86,7 +86,7 @@ def thinned_frames(frames: Frames, request: ExportRequest, job: Job) -> Callable
         job.advance(0)
         frame = frames.at(index)
         stays &= np.isin(marks, _marks(frame.centres, frame.base, frame.logits))
-    still, moving = first[stays], np.count_nonzero(~stays)
+    still, moving = first[stays], int((~stays).sum())
     for_moving = min(moving, max(round(_MOVING_SHARE * request.splats), request.splats - len(still)))
     if len(still) > (budget := request.splats - for_moving):
         steps = _STEPS[request.quality]
