@@ -25,6 +25,7 @@ Outcome = TypeVar("Outcome")
 
 _ORDERS = {"auto": ("cuda", "gsplat"), "cuda": ("cuda", "gsplat"), "gsplat": ("gsplat", "cuda"), "cpu": ()}
 _PACKAGES = {"cuda": "numba_cuda_mlir", "gsplat": "gsplat"}
+_NEEDS = {"cuda": "for a GTX 16 or RTX card with driver 580 or later", "gsplat": "and the CUDA toolkit"}
 _PATIENCE = {"cuda": 300, "gsplat": 1800}  # seconds; gsplat builds itself from C++
 _OUT_OF_MEMORY = re.compile("out.of.memory|ALLOC_FAILED", re.IGNORECASE)  # from torch, the driver, cuBLAS or cuDNN
 _faults: dict[str, str] = {}  # a pass is kept on disk; a failure may be mended, so only this process remembers it
@@ -94,7 +95,7 @@ def trainer_for(wanted: str, job: Job) -> Trainer:
         for each in () if absence else _ORDERS[wanted]:
             if find_spec(_PACKAGES[each]) is None:
                 first = each == _ORDERS[wanted][0]
-                reasons += [f"The {each} trainer is not installed: add Splatween's extra `{each}`."] * first
+                reasons += [f"The {each} trainer is not installed: add the extra `{each}`, {_NEEDS[each]}."] * first
             elif fault := _fault_of(each, job):
                 reasons.append(f"The {each} trainer failed its check: {fault}.")
             else:
