@@ -9,6 +9,8 @@ import os
 import pickle
 import platform
 import threading
+from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +25,7 @@ from ..failures import explained
 from .parcels import Parcel
 from .pieces import Delivery, Order, Ordering, ResumedJob
 
-_IDLE_SECONDS = 180  # then an actor ends, to give its memory back
+_IDLE_SECONDS = 180  # then an actor lets its video model go
 
 
 class Answer(NamedTuple):
@@ -36,6 +38,7 @@ class Worker:
         os.environ["CUDA_VISIBLE_DEVICES"] = card
         if "OMP_NUM_THREADS" not in _node_environment():  # Ray has set it to one
             os.environ.pop("OMP_NUM_THREADS", None)
+        import_module("...pipelines.scene.instant.pipeline", __package__)  # only now, since torch reads both settings
         self._maker: Maker | None = None
         self._idle: threading.Timer | None = None
         self._caller = 0
@@ -44,12 +47,13 @@ class Worker:
         self._caller = caller
         if self._idle:
             self._idle.cancel()
+            self._idle.join()
         try:
             return getattr(self, method)(parcel, *arguments)
         except Exception as error:
             return explained(error)
         finally:
-            self._idle = threading.Timer(_IDLE_SECONDS, ray.kill, [ray.get_runtime_context().current_actor])
+            self._idle = threading.Timer(_IDLE_SECONDS, self._hold, [None])
             self._idle.start()
 
     def job(self, parcel: Parcel, *deliveries: Delivery) -> dict[str, bytes] | Order:
@@ -76,27 +80,45 @@ class Worker:
 
     def _hold(self, maker: Maker | None) -> None:
         """An equal maker keeps its models."""
+        import torch
+
         if maker != self._maker:
             self._maker = maker
             gc.collect()
+            torch.cuda.empty_cache()
 
 
 def take_turn(version: str, method: str, *arguments: Any) -> Answer:
     node = ray.get_runtime_context().get_node_id()
-    card = str(next(iter(ray.get_gpu_ids()), _node_environment().get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]))
+    card = str((ray.get_gpu_ids() or _cards_in(_node_environment(), 1))[0])
     machine = f"{platform.node()} (node {node[:6]}{f', card {card}' * bool(ray.get_gpu_ids())})"
     if version != VERSION:
         return Answer(
             machine, SplatweenError(f"It has Splatween {VERSION}, not {version}.", "Install one version everywhere.")
         )
-    worker: Any = ray.remote(Worker).options(
+    return Answer(machine, ray.get(_worker(node, card).answer.remote(os.getpid(), method, *arguments)))
+
+
+def warm_up(node: str) -> None:
+    """Starts the actors of a node that this process started, so that its first job need not."""
+    (count,) = (int(each["Resources"].get("GPU", 1)) for each in ray.nodes() if each["NodeID"] == node)
+    ray.get([_worker(node, card).__ray_ready__.remote() for card in _cards_in(os.environ, count)])
+
+
+def _worker(node: str, card: str) -> Any:
+    kind: Any = ray.remote(Worker).options(
         name=f"{VERSION} {node} {card}",
         get_if_exists=True,
         lifetime="detached",
         num_cpus=0,
         scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False),
     )
-    return Answer(machine, ray.get(worker.remote(card).answer.remote(os.getpid(), method, *arguments)))
+    return kind.remote(card)
+
+
+def _cards_in(environment: Mapping[str, str], count: int) -> list[str]:
+    """The first so many, as Ray names them."""
+    return environment.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")[:count]
 
 
 def _node_environment() -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Sends jobs to a cluster, and brings their results back."""
 
-import logging
 import os
 import secrets
 import time
@@ -21,7 +20,7 @@ from ...contract.results import Report
 from ...contract.version import VERSION
 from ..terminal import print_warnings
 from .actors import Answer, take_turn
-from .nodes import joining, route_to, running_node, sending_node
+from .nodes import attached, route_to, running_node, sending_node
 from .parcels import Parcel, deliver
 from .pieces import Delivery, Order
 
@@ -94,9 +93,7 @@ def connected(address: str) -> Iterator[Cluster]:
         head = route_to(address).head
         folder = stack.enter_context(sending_node(head))
         worker.print_to_stdstream = _tell_of_retries
-        with joining(head):
-            ray.init(head, namespace="splatween", logging_level=logging.ERROR, log_to_driver=False, _temp_dir=folder)
-        stack.callback(ray.shutdown)
+        stack.enter_context(attached(head, folder))
         yield Cluster()
 
 

@@ -1,6 +1,7 @@
 """Starts a Ray node that contacts nothing but its cluster, as `ray start` cannot."""
 
 import ipaddress
+import logging
 import socket
 import time
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import ray
 from ray._common.utils import get_default_ray_temp_dir
 from ray._private import services
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
@@ -18,6 +20,7 @@ from ray._raylet import GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from ...contract.errors import InputError, SplatweenError
+from .actors import warm_up
 
 LOOPBACK, PORT = "127.0.0.1", 6379
 _ANSWER_SECONDS, _JOINING_SECONDS = 5, 60
@@ -37,6 +40,9 @@ class Route(NamedTuple):
 def serve_node(head: str, host: str, port: int, cards: int | None, idle: bool) -> None:
     """Until it is interrupted, or the cluster ends. Without a `head` to join, it is the head."""
     with running_node(head, host, port, cards, idle) as node:
+        if not idle:
+            with attached(node.gcs_address, str(node.temp_dir)):
+                warm_up(str(node.node_id))
         print(
             f"{'Joined' if head else 'Started'} the cluster at {node.gcs_address}. Ctrl-C ends this node.", flush=True
         )
@@ -66,7 +72,7 @@ def running_node(
         no_monitor=True,
         include_log_monitor=False,  # type: ignore[arg-type]
     )
-    with joining(head):
+    with _joining(head):
         ensure_token_if_auth_enabled(create_token_if_missing=not head)
         node = _QuietNode(settings, head=not head)
     try:
@@ -92,7 +98,18 @@ def route_to(address: str) -> Route:
 
 
 @contextmanager
-def joining(address: str) -> Iterator[None]:
+def attached(head: str, folder: str) -> Iterator[None]:
+    """This process, through a node of this machine that has that folder."""
+    with _joining(head):
+        ray.init(head, namespace="splatween", logging_level=logging.ERROR, log_to_driver=False, _temp_dir=folder)
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _joining(address: str) -> Iterator[None]:
     try:
         yield
     except AuthenticationError as error:
@@ -107,7 +124,7 @@ def joining(address: str) -> Iterator[None]:
 @contextmanager
 def sending_node(head: str) -> Iterator[str]:
     """Ray sends work only from a node. Gives the folder of one on this machine, which is started if need be."""
-    with joining(head):
+    with _joining(head):
         ensure_token_if_auth_enabled(create_token_if_missing=False)
         nodes = GcsClient(address=head).get_all_node_info(timeout=_JOINING_SECONDS)
     here = services.find_node_ids()
