@@ -86,7 +86,7 @@ class GsplatBackEnd(OnDevice):
         raw = 0.5 + self._gsplat.spherical_harmonics(degree, rays, harmonics.unflatten(1, (-1, 3)))
         colours, lit = raw - raw.detach().clamp(max=0), raw.detach() > 0
         colours.register_hook(lambda pull: torch.where(lit, pull, pull.clamp(max=0)))  # black may only brighten
-        lens = self._sent([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
+        lens = self._sent(camera.calibration)
         drawn, alpha, details = self._gsplat.rasterization(
             means=centres,
             quats=rotations,
