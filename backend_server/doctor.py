@@ -1,8 +1,12 @@
 """`splatween doctor`: runs each kind of job on a tiny input, which proves the installation and compiles its kernels."""
 
+import os
 import platform
+import shutil
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
@@ -27,7 +31,7 @@ def examine() -> None:
     print(f"Splats are trained by: {trainer_for('auto', job).name}")
     for each in job.warnings:
         print(f"Note: {each}")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, _at_home_in(scratch):
         listed = trials(Path(scratch))
         for number, (title, request) in enumerate(listed.items(), 1):
             print(f"[{number}/{len(listed)}] Trying {title}", flush=True)
@@ -35,6 +39,18 @@ def examine() -> None:
             run(request())
             print(f"      {time.perf_counter() - started:.1f} s")
     print("All is well.")
+
+
+@contextmanager
+def _at_home_in(folder: str) -> Iterator[None]:
+    """A stage from the cache would prove nothing, and compile nothing."""
+    if (own_copies := folders.home() / "models").is_dir():  # only notes of where they lie
+        shutil.copytree(own_copies, Path(folder, own_copies.name))
+    earlier, os.environ["SPLATWEEN_HOME"] = str(folders.home()), folder
+    try:
+        yield
+    finally:
+        os.environ["SPLATWEEN_HOME"] = earlier
 
 
 def try_models() -> int:

@@ -4,6 +4,7 @@ It reads one JSON line a message: a request, "warm" or "cancel". It writes one l
 """
 
 import contextlib
+import gc
 import json
 import os
 import queue
@@ -37,6 +38,7 @@ def work() -> None:
                     import_module(name, __package__)
         else:
             _run(message, cancelled, outgoing)
+            gc.collect()  # this package makes full collections rare
 
 
 def _listen(incoming: TextIO, requests: "queue.Queue[tuple[Any, threading.Event]]") -> None:

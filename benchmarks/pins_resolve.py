@@ -12,7 +12,8 @@ ROOT = Path(__file__).resolve().parents[1]
 SYSTEMS = "x86_64-pc-windows-msvc", "x86_64-manylinux_2_35", "aarch64-apple-darwin"
 
 if __name__ == "__main__":
-    variables, failures = {"UV_SYSTEM_CERTS": "1", "MACOSX_DEPLOYMENT_TARGET": "14.0"} | pip_settings.for_uv()[1], 0
+    failures = 0
+    variables = {"UV_SYSTEM_CERTS": "1", "MACOSX_DEPLOYMENT_TARGET": "14.0"} | pip_settings.for_uv()[1]
     for system, python in product(SYSTEMS, ("3.11", "3.12", "3.13")):
         command = [
             "pip",

@@ -174,7 +174,7 @@ class Session:
 
     def _usable_link(self) -> Link:
         """When the preferences have changed, the earlier one is kept until its jobs are done."""
-        python, link, online = required_python(), self._links and self._links[-1], bpy.app.online_access
+        python, link, online = required_python(), next(reversed(self._links), None), bpy.app.online_access
         if link and link.usable and (link.python, link.online) == (python, online):
             return link
         if all(task.settled for task in self.tasks):

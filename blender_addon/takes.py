@@ -34,11 +34,9 @@ def result_for(settings: Any) -> Any:
     """The object that was made from the same first input, which the next run becomes a take of."""
     scene = settings.id_data
     active = whole_of(bpy.context.view_layer.objects.active) if bpy.context.scene == scene else None
-    first = settings.sources[0] if settings.sources else None
-    for made in filter(None, (active, scene.objects.get(settings.result)) if first else ()):
-        if made.splatween.takes and made.splatween.origin == _origin(settings.job, first.name, first.path):
-            return made
-    return None
+    origins = [_origin(settings.job, each.name, each.path) for each in settings.sources[:1]]
+    candidates = filter(None, (active, scene.objects.get(settings.result)))
+    return next((each for each in candidates if each.splatween.takes and each.splatween.origin in origins), None)
 
 
 def _origin(job: str, name: str, path: str) -> str:

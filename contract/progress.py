@@ -30,4 +30,5 @@ class Status:
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Status":
         values: dict[str, Any] = data | {"error": data["error"] and SplatweenError.from_data(data["error"])}
-        return Status(**values | {"warnings": tuple(data.get("warnings", ()))})
+        values["warnings"] = tuple(data.get("warnings", ()))
+        return Status(**values)

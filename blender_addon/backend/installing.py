@@ -6,7 +6,6 @@ which is written last, so the old one stays in use whenever this stops.
 
 import errno
 import json
-import os
 import re
 import shutil
 import sqlite3
@@ -72,10 +71,7 @@ def _unpacked_uv(bundle: Path, store: Path) -> Path:
 def _splatween(folder: Path, step: str, start: float, hear: Callable[[str], None], *arguments: str) -> str:
     _tell(step, start)
     command = [python_in(folder), "-I", "-u", "-X", "utf8", "-m", "splatween.backend_server", *arguments]
-    # With a home of its own, the doctor finds no stage in the cache, and so runs and compiles them all.
-    home = {"SPLATWEEN_HOME": str(folder / "trial")} if arguments == ("doctor",) else {}
-    status, output = children.run(command, hear, env=os.environ | home)
-    shutil.rmtree(folder / "trial", ignore_errors=True)
+    status, output = children.run(command, hear)
     if status:
         said = re.findall("^splatween: (.*)", output, re.MULTILINE)
         raise Failure(f"{step} failed.", said[-1] if said else "Copy the diagnostics to see why.", output)

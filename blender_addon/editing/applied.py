@@ -14,7 +14,7 @@ from ...contract.arrays import Floats
 from ...contract.placing import placed
 from ..exporting.clouds import splats_in
 from ..importing.motion_nodes import place_motion
-from ..importing.point_cloud import BLUR, remember_places, store, store_splats, with_blur, witnesses
+from ..importing.point_cloud import BLUR, read, remember_places, store, store_splats, with_blur, witnesses
 from ..parts import APPLIED, WITNESSES, applied_to, parts_of
 
 
@@ -29,12 +29,13 @@ def follow_centres(cloud: Any) -> None:
 
 def apply(cloud: Any, matrix: Floats, to_centres: bool) -> None:
     data, splats = cloud.data, splats_in(cloud.data.attributes, cloud.name)
-    moved = placed(splats, matrix)
-    if BLUR in data.attributes:
-        data.attributes[BLUR].data.foreach_get("value", blur := np.empty(len(splats), np.float32))
-        store(data, BLUR, "FLOAT", blur := blur * abs(np.linalg.det(matrix[:3, :3])) ** (1 / 3))
-        moved = with_blur(moved, blur)
+    moved, growth = placed(splats, matrix), abs(np.linalg.det(matrix[:3, :3])) ** (1 / 3)
+    blur = read(data, BLUR) if BLUR in data.attributes else np.zeros(len(splats), np.float32)
+    moved, radii = with_blur(moved, growth * blur), read(data, "radius") if "radius" in data.attributes else None
     store_splats(data, moved if to_centres else replace(moved, centres=splats.centres))
+    store(data, BLUR, "FLOAT", growth * blur)
+    if radii is not None:
+        store(data, "radius", "FLOAT", radii * moved.scales.max(1) / with_blur(splats, blur).scales.max(1).clip(1e-20))
     whole = Matrix(matrix.tolist()) @ applied_to(cloud)
     data[APPLIED] = np.ravel(whole).tolist()
     place_motion(cloud, whole)

@@ -9,11 +9,13 @@ import numpy as np
 from ...contract.arrays import Floats
 from ...contract.colour import to_linear
 from ...contract.harmonics import turned_harmonics
+from ...contract.placing import axes_of
 from ...contract.splats import CONSTANT_HARMONIC, Splats
 from ..parts import WITNESSES
 from . import axes, splat_shader
 
 BLUR = "splat_blur"  # the standard deviation that was added to each splat, as viewers do
+_LONG, _WIDTHS = 0.01, 1.5  # a point whose radius is this many radians is cut to so many times its splat's seen width
 NATIVE = "type" in bpy.types.PointCloud.bl_rna.properties
 _VALUE_NAMES = {
     "FLOAT": "value",
@@ -47,6 +49,26 @@ def store_splats(data: Any, splats: Splats) -> None:
     for index, band in enumerate(splats.harmonics.swapaxes(0, 1)):
         store(data, f"radiance:sh_{index}", "FLOAT_VECTOR", band)  # unseen before 5.3, but exported
     remember_places(data)
+
+
+def shorten_needles(data: Any, splats: Splats, eyes: Floats) -> None:
+    """A point is drawn at the front of its sphere. That of a needle which points at every eye would hide the scene."""
+    if "radius" not in data.attributes:
+        return
+    radii = read(data, "radius")
+    long = np.flatnonzero(radii**2 > _LONG**2 * np.einsum("ni,ni->n", *[splats.centres - np.float32(eyes[0])] * 2))
+    scales, own, width = splats.scales[long].T, axes_of(splats.rotations[long]), 0
+    for sight in (splats.centres[long] - each for each in eyes):
+        cosines = np.einsum("ijn,ni->jn", own, sight) / (np.linalg.norm(sight, axis=1) + 1e-20)
+        width = np.maximum(width, np.sqrt((scales**2 * (1 - cosines**2).clip(0)).sum(0)))
+    radii[long] *= np.minimum(_WIDTHS * width / (scales.max(0) + 1e-20), 1)
+    store(data, "radius", "FLOAT", radii)
+
+
+def read(data: Any, name: str) -> Floats:
+    """An attribute of one number a point."""
+    data.attributes[name].data.foreach_get("value", values := np.empty(len(data.points), np.float32))
+    return values
 
 
 def with_blur(splats: Splats, blur: Floats) -> Splats:

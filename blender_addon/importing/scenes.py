@@ -21,7 +21,7 @@ from ..parts import FLOATERS, applied_to, parts_of
 from . import axes, scene_settings
 from .cameras import add_camera, animate_camera, is_as_imported, set_camera
 from .motion_nodes import set_motion
-from .point_cloud import BLUR, add_point_cloud, store, with_blur
+from .point_cloud import BLUR, add_point_cloud, shorten_needles, store, with_blur
 
 _CLEARANCE = 1.5  # the camera's path starts this far past the 3D cursor, so that what stands there is not in the way
 _STRAY = 0.15  # for footage, of the distance to what it shows
@@ -39,8 +39,11 @@ def import_scene(folder: Path, name: str, figures: dict[str, Any], onto: Any) ->
     motion = read_motion(folder / MOTION) if (folder / MOTION).is_file() else None
     path, fps = [each for each in cameras if each.role == "path"], scene.render.fps / scene.render.fps_base
     collection = onto.users_collection[0] if onto else _new_collection(name, scene.collection)
-    blur = _viewers_blur(splats, cameras)
-    cloud = add_point_cloud(with_blur(_at_rest(splats, motion) if motion else splats, blur), name, collection)
+    seeing = [each for each in cameras if each.role != "path"]
+    blur = _viewers_blur(splats, seeing := seeing[:: len(seeing) // 12 + 1])
+    drawn = with_blur(_at_rest(splats, motion) if motion else splats, blur)
+    cloud = add_point_cloud(drawn, name, collection)
+    shorten_needles(cloud.data, drawn, np.array([each.position for each in seeing]))
     store(cloud.data, BLUR, "FLOAT", blur)
     _note_safe_places(cloud, splats, cameras, figures)
     if onto:
@@ -109,9 +112,9 @@ def _note_safe_places(cloud: Any, splats: Splats, cameras: list[Camera], figures
 
 def _viewers_blur(splats: Splats, cameras: list[Camera]) -> Floats:
     """Splats are fitted with the viewers' blur. Without it, a render larger than the picture would show their dots."""
-    seeing, pixel = [each for each in cameras if each.role != "path"], np.array(np.inf, np.float32)
+    pixel = np.array(np.inf, np.float32)
     x, y, z = np.ascontiguousarray(splats.centres.T)
-    for camera in seeing[:: len(seeing) // 12 + 1]:
+    for camera in cameras:
         place, (right, down, ahead) = camera.position.astype(np.float32), camera.world_to_camera[2, :3].tolist()
         offsets = x - place[0], y - place[1], z - place[2]
         depth = right * offsets[0] + down * offsets[1] + ahead * offsets[2]

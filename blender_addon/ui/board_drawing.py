@@ -76,7 +76,7 @@ def _draw_pins(board: Board, settings: Any, mouse: Floats) -> None:
 def _draw_pin(point: Floats, label: str, colour: draw.Colour) -> None:
     for radius, shade in ((9.5, _BLACK), (8, colour)):
         draw.fan((point + radius * draw.scale() * _CIRCLE).tolist(), shade)
-    draw.text(label, *point, _BLACK, 11)
+    draw.text(label, point[0], point[1], _BLACK, 11)
 
 
 def _draw_brush(board: Board, settings: Any, mouse: Floats) -> None:

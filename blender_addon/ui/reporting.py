@@ -6,7 +6,7 @@ from typing import Any
 from ...contract.errors import SplatweenError
 
 
-def reporting(action: Callable[[Any, Any], None]) -> Callable[[Any, Any], set[str]]:
+def reporting(action: Callable[[Any, Any], Any]) -> Callable[[Any, Any], set[str]]:
     """Makes an operator's `execute`, which shows a failure as its message."""
 
     def execute(operator: Any, context: Any) -> set[str]:
