@@ -61,7 +61,7 @@ def overhead(work: Path, count: int, quality: str) -> None:
     run_here(compiling).communicate()
     with Cluster(work, "--idle") as cluster:
         cluster.join()
-        for title, jobs in (("1 job, cold actor", [first]), ("1 job", [second]), (f"{count} jobs", others)):
+        for title, jobs in (("the first job", [first]), ("1 job", [second]), (f"{count} jobs", others)):
             here, local, _ = timed(f"{title}, here", run_here, jobs)
             there, sent, _ = timed(f"{title}, by Ray", cluster.send, jobs)
             print(f"Overhead: {there / here - 1:+.1%}. The files are {'equal' if local == sent else 'NOT equal'}.")

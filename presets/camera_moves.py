@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -140,7 +141,7 @@ def joined(name: str, parts: Sequence[CameraMove]) -> CameraMove:
     paths = [part.path for part in parts if part.path]
     if len(paths) > 1:
         raise InputError(f"{name} joins two saved paths.", "Join a path with a basic move or an orbit.")
-    sums = {motion: sum(getattr(part, motion) for part in parts) for motion in MOTIONS}
+    sums: dict[str, Any] = {motion: sum(getattr(part, motion) for part in parts) for motion in MOTIONS}
     seconds = max(part.seconds for part in parts)
     return CameraMove(name, path=paths[0] if paths else (), seconds=seconds, easing=parts[0].easing, **sums)
 

@@ -4,7 +4,6 @@ Ray gives a task a card, or a node's one turn, and retries it elsewhere if the n
 the warm actor of that card or node. An actor that held the card itself could not restart while all others are taken.
 """
 
-import gc
 import os
 import pickle
 import platform
@@ -80,12 +79,11 @@ class Worker:
 
     def _hold(self, maker: Maker | None) -> None:
         """An equal maker keeps its models."""
-        import torch
-
         if maker != self._maker:
-            self._maker = maker
-            gc.collect()
-            torch.cuda.empty_cache()
+            from ...pipelines.models.diffusion import borrowing_the_card
+
+            with borrowing_the_card():  # which gives back what the last one held
+                self._maker = maker
 
 
 def take_turn(version: str, method: str, *arguments: Any) -> Answer:
