@@ -94,7 +94,7 @@ def _cameras(cloud: Any, turn: Floats, scene: Any, go: Any) -> list[Camera]:
     shown = scene.frame_current + scene.frame_subframe
     for camera in (each for each in cloud.children if each.type == "CAMERA" and each.data.type == "PERSP"):
         action = camera.animation_data and camera.animation_data.action
-        for frame in np.linspace(*action.frame_range, _PLACES_ON_A_PATH) if action else []:
+        for frame in np.linspace(*action.frame_range, num=_PLACES_ON_A_PATH) if action else []:
             go(frame)
             found.append(_camera(camera, standing @ np.array(camera.matrix_local), scene))
         if not action:

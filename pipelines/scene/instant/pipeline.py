@@ -24,11 +24,12 @@ from .layer import Layer, centred_lens
 from .polishing import polish
 from .relief import Relief, shape_relief
 from .revealed import Paint, revealed_layers
-from .surfels import CellTree, threshold_within
+from .surfels import LEVELS, CellTree, threshold_within
 from .viewpoints import STRAY, Viewpoints, chosen_move
 
 _NORMAL_FOCAL = 0.95  # in long sides: about 55 degrees
 _HIDDEN_IMPORTANCE = 0.15
+_FEW_LEVELS = 4
 _PREVIEW_SPLATS = 200_000
 
 
@@ -106,9 +107,13 @@ def _within_budget(
     front: Layer, hidden: list[Layer], backdrop: Layer, quality: InstantQuality
 ) -> tuple[Splats, Ints, Splats]:
     """The splats, the places in the picture of the first of them, and a lighter cloud for the preview."""
+    # Blender before 5.3 draws a large splat over the small ones before it, so hidden ones are small where they may be.
+    small = (
+        sum(each.nearness.size for each in hidden) / 4 ** (_FEW_LEVELS - 1) < min(quality.splats, _PREVIEW_SPLATS) / 2
+    )
     tree, *unseen = trees = [
         CellTree(front, 1),
-        *(CellTree(each, _HIDDEN_IMPORTANCE) for each in hidden),
+        *(CellTree(each, _HIDDEN_IMPORTANCE, _FEW_LEVELS if small else LEVELS) for each in hidden),
         CellTree(backdrop, 1, 1),
     ]
     threshold = threshold_within(trees, quality.splats, quality.tolerance**2)

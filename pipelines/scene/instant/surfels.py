@@ -11,7 +11,7 @@ from ...kernels import inlined, kernel
 from .edges import cut_size, cuts, square
 from .layer import Layer
 
-_LEVELS = 7  # cells of 1 to 64 pixels
+LEVELS = 7  # cells of 1 to 64 pixels
 _FINEST_WIDTH, _EDGE_WIDTH, _COARSE_WIDTH = 0.35, 0.45, 0.68  # standard deviations, in cells
 _FINEST_OPACITY = 0.7  # opaque neighbours would hide each other, in an order that changes with the view
 _THICKNESS = 0.3  # against the width
@@ -32,7 +32,7 @@ class _Level:
 class CellTree:
     """A layer's quadtree. A cell is split when its cost is above a threshold."""
 
-    def __init__(self, layer: Layer, importance: float, levels: int = _LEVELS) -> None:
+    def __init__(self, layer: Layer, importance: float, levels: int = LEVELS) -> None:
         self.layer, self._levels = layer, _levels_of(layer, importance, levels)
 
     def cells(self, threshold: float) -> list[Mask]:
