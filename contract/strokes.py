@@ -8,7 +8,8 @@ from .arrays import Bytes, Floats, Ints, Mask
 from .morph_request import Stroke
 
 _LEVELS = 16  # of each channel, in a histogram of colours
-_LIKELIER = 1.5  # a click spreads over the colours that are this much commoner under it than elsewhere
+_ISLAND = 0.3  # of its side: a piece or a hole that is smaller goes whole
+_LIKELIER = 2.5  # a click spreads over the colours that are this much commoner under it than elsewhere
 
 
 def corrected(picture: Bytes, strokes: Iterable[Stroke], start: Floats | None = None) -> Floats:
@@ -42,6 +43,8 @@ def _patch(colours: Bytes, wrong: Mask, brush: Floats) -> Floats:
     seeds = wrong & (brush > 0.5)
     if not seeds.any():
         return brush
+    if (island := _connected(wrong, seeds)).sum() < _ISLAND * wrong.sum():
+        return np.maximum(island, _softened(island.astype(np.float32), 1))
     bins = (colours // (256 // _LEVELS)).astype(np.int32) @ np.array([_LEVELS**2, _LEVELS, 1], np.int32)
     alike = _commonness(bins[seeds]) > _LIKELIER * _commonness(bins[wrong])
     region = _connected(wrong & (_softened(alike[bins].astype(np.float32), 2) > 0.5), seeds)

@@ -33,7 +33,7 @@ class Link:
                 if not self._calls:
                     self._connect()
                 return self._answer(name, argument)
-            except (OSError, EOFError, ValueError, TimeoutError) as error:
+            except (OSError, EOFError, ValueError, TimeoutError, AttributeError) as error:
                 self.close()
                 happened = "stopped" if self._calls else f"could not be started with {self.python}"
                 raise SplatweenError(
@@ -79,12 +79,13 @@ class Link:
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         stream.sendall(secret)
         self._connection = rpyc.connect_stream(rpyc.SocketStream(stream), config=RPYC_SETTINGS)
-        self._calls = {name: getattr(self._connection.root, name) for name in CALLS}
+        self._calls = {"hello": self._connection.root.hello}  # another version may lack the rest
         try:
             self._answer("hello", VERSION)
         except SplatweenError:
             self.close()
             raise
+        self._calls = {name: getattr(self._connection.root, name) for name in CALLS}
 
     def _answer(self, name: str, argument: Any) -> Any:
         answer = json.loads(self._calls[name](json.dumps(argument)))

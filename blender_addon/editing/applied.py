@@ -24,6 +24,10 @@ def follow_centres(cloud: Any) -> None:
         return
     if cloud.mode == "OBJECT" and before.shape == now.shape and (matrix := _map_between(before, now)) is not None:
         apply(cloud, matrix, to_centres=False)
+        # Blender has kept each camera in place by the very channels that its keyframes overwrite.
+        for camera in parts_of(cloud, "path"):
+            camera.matrix_basis = applied_to(cloud).inverted() @ camera.matrix_parent_inverse @ camera.matrix_basis
+            camera.matrix_parent_inverse = applied_to(cloud)
     remember_places(cloud.data)
 
 
@@ -39,9 +43,6 @@ def apply(cloud: Any, matrix: Floats, to_centres: bool) -> None:
     whole = Matrix(matrix.tolist()) @ applied_to(cloud)
     data[APPLIED] = np.ravel(whole).tolist()
     place_motion(cloud, whole)
-    for camera in parts_of(cloud, "path"):
-        if camera.animation_data and camera.animation_data.action:  # Blender keeps only unanimated children in place
-            camera.matrix_parent_inverse, camera.scale = whole, (1, 1, 1)
     data.update_tag()
 
 

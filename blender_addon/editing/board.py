@@ -14,6 +14,7 @@ from ...contract.strokes import corrected
 from .marks import marks_on, set_marks
 
 _GRIP = 12  # pixels around a pin
+_CLICK = 0.005  # of a picture's long side: the radius within which a click takes its colours
 
 
 @dataclass(eq=False)
@@ -67,6 +68,10 @@ class Cell:
                 corrected(self.view.picture, [Stroke(**each) for each in strokes[len(known) :]], alpha),
             )
         return self._matte[1]
+
+    def brush_radius(self, settings: Any) -> float:
+        """As a stroke gives it. The brush keeps its size on the screen."""
+        return settings.brush / 200 / self.zoom
 
     def zoom_at(self, point: Any, factor: float) -> None:
         earlier, self.zoom = self.zoom, float(np.clip(self.zoom * factor, 1, 16))
@@ -152,7 +157,8 @@ class Board:
         drawn, self.stroke, self._held = self.stroke, None, None
         if not drawn:
             return ""
-        radius = round(settings.brush / 200, 4)
+        radius = self.cells[drawn[0]].brush_radius(settings)
+        radius = round(radius if drawn[1][1:] else min(radius, _CLICK), 4)
         stroke = {"points": drawn[1], "subject": settings.tool == "add", "radius": radius}
         return self._add(settings, drawn[0], "strokes", stroke, MOST_STROKES)
 

@@ -34,7 +34,7 @@ def add_crop(cloud: Any) -> Any:
     beyond = node.vector("MAXIMUM", node.vector("SUBTRACT", node.vector("ABSOLUTE", within), (1, 1, 1)), (0, 0, 0))
     outside = node.math("GREATER_THAN", node.vector("LENGTH", beyond), 0)
     hidden = node("FunctionNodeBooleanMath", outside, invert, operation="XOR")
-    node("NodeGroupOutput", node("GeometryNodeDeleteGeometry", points, hidden))
+    _hide(node, points, hidden, cloud)
 
     centres = splats_in(cloud.data.attributes, cloud.name).centres
     low, high = np.quantile(centres[:: len(centres) // 20_000 + 1], (0.1, 0.85), axis=0)
@@ -55,9 +55,16 @@ def add_floater_removal(cloud: Any) -> None:
     points, strength = list(node("NodeGroupInput").node.outputs)[:2]
     support = node("GeometryNodeInputNamedAttribute", _SUPPORT, data_type="FLOAT")
     least = node.math("MULTIPLY", node.math("POWER", strength, 2), _MOST_SUPPORT)
-    node("NodeGroupOutput", node("GeometryNodeDeleteGeometry", points, node.math("LESS_THAN", support, least)))
+    _hide(node, points, node.math("LESS_THAN", support, least), cloud)
     measure_support(cloud)
     cloud.modifiers.new(FLOATERS, "NODES").node_group = tree
+
+
+def _hide(node: Builder, points: Any, hidden: Any, cloud: Any) -> None:
+    points = node("GeometryNodeDeleteGeometry", points, hidden)
+    for material in cloud.data.materials[:1]:  # deleting points drops it
+        points = node("GeometryNodeSetMaterial", points, None, material)
+    node("NodeGroupOutput", points)
 
 
 def measure_support(cloud: Any) -> None:

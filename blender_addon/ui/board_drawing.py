@@ -83,7 +83,7 @@ def _draw_brush(board: Board, settings: Any, mouse: Floats) -> None:
     if (key := board.stroke[0] if board.stroke else board.key_at(mouse)) is None:
         return
     cell = board.cells[key]
-    radius = settings.brush / 200 * np.ptp(cell.projected([[0, 0], [1, 1]]), axis=0).max()
+    radius = cell.brush_radius(settings) * np.ptp(cell.projected([[0, 0], [1, 1]]), axis=0).max()
     if board.stroke:
         path = cell.projected(board.stroke[1]).repeat(2, 0)[1:-1]
         draw.lines(path.tolist(), _TOOLS[settings.tool], 2 * radius / draw.scale())

@@ -126,7 +126,7 @@ class ToggleBoard(bpy.types.Operator):
         elif event.type.startswith("TIMER") or event.type == "N":
             return {"PASS_THROUGH"}
         context.area.tag_redraw()
-        return {"RUNNING_MODAL"}
+        return {"PASS_THROUGH" if event.type == "MOUSEMOVE" else "RUNNING_MODAL"}  # or a button's tip would stay up
 
 
 class ClearMarks(bpy.types.Operator):

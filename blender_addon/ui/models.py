@@ -7,7 +7,6 @@ import bpy
 from bpy import props
 
 from ...contract.errors import Cancelled, SplatweenError
-from ...presets.models import Model, find_models, models
 from ..interpreter import backend_python, check_online
 from ..paths import whole_path
 from ..session import session
@@ -18,6 +17,8 @@ _TERMS_WIDTH = 460  # pixels
 
 
 def draw_catalogue(layout: Any, context: Any) -> None:
+    from ...presets.models import models
+
     python = backend_python()
     if session.catalogue is None and python and python.exists():
         session.ask_catalogue()
@@ -101,7 +102,7 @@ class ChooseModel(bpy.types.Operator):
 
     @reporting
     def execute(self, _: Any) -> None:
-        (model,), path = find_models([self.name]), whole_path(self.filepath)
+        (model,), path = _find(self.name), whole_path(self.filepath)
         own: Path = path if model.single or path.is_dir() else path.parent
         session.ask_catalogue(model.name, f"--from={own}")
 
@@ -114,7 +115,7 @@ class ForgetModel(bpy.types.Operator):
 
     @reporting
     def execute(self, _: Any) -> None:
-        session.ask_catalogue(find_models([self.name])[0].name, "--forget")
+        session.ask_catalogue(_find(self.name)[0].name, "--forget")
 
 
 class CancelDownload(bpy.types.Operator):
@@ -128,8 +129,14 @@ class CancelDownload(bpy.types.Operator):
             session.catalogue.cancel()
 
 
-def _named(properties: Any) -> list[Model]:
-    return find_models(properties.names.split())
+def _named(properties: Any) -> list[Any]:
+    return _find(*properties.names.split())
+
+
+def _find(*names: str) -> list[Any]:
+    from ...presets.models import find_models
+
+    return find_models(list(names))
 
 
 CLASSES = (DownloadModels, ChooseModel, ForgetModel, CancelDownload)

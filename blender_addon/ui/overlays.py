@@ -1,5 +1,6 @@
 """Lines over the viewport: the move that is about to be made, where the camera may go, and clicked places."""
 
+import json
 import math
 from functools import lru_cache
 from itertools import pairwise
@@ -45,9 +46,14 @@ def _draw_move(settings: Any, scene: Any) -> None:
         return
     if not (move := _move(move_name(settings), round(settings.amount, 2))):
         return
-    places, poses = move
-    cloud = result_for(settings)
-    matrix = cloud.matrix_world @ applied_to(cloud) if cloud else Matrix.Translation(standing_place(scene, places))
+    (places, poses), cloud = move, result_for(settings)
+    matrix = Matrix.Translation(standing_place(scene, places))
+    if cloud:
+        made_for = json.loads(cloud.splatween.takes[cloud.splatween.shown].request)
+        if (made_for["camera"], made_for["amount"]) == (move_name(settings), round(settings.amount, 5)):
+            return  # its own camera shows it
+        matrix = cloud.matrix_world @ applied_to(cloud)
+        matrix.translation = straying.safe_places(cloud)[0][0]
     poses = [matrix @ each for each in poses]
     draw.lines(_joined([poses[0] @ (SUBJECT_DEPTH * each) for each in _CORNERS]), _PICTURE, 1)
     draw.lines(_joined([each.translation for each in poses]), _PATH, 3)

@@ -173,9 +173,13 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
         if not getattr(task.job.request, "animate", False):  # its 4D scene would not be made of this video
             box.operator("splatween.reconstruct_video", icon="CHECKMARK").output = output
     elif task.finished:
-        for icon, lines in (("ERROR", task.warnings), ("INFO", task.changes)):
-            for line in lines:
-                paragraph(box, context, line, icon)
+        for line in task.warnings:
+            paragraph(box, context, line, "ERROR")
+        if len(task.changes) > 1:  # they would push the tools out of sight
+            heading, box = box.panel("SPLATWEEN_changes", default_closed=True)
+            heading.label(text=f"{len(task.changes)} settings were changed")
+        for line in task.changes if box else ():
+            paragraph(box, context, line, "INFO")
     elif status.has_result:
         box.operator("splatween.import_task", icon="IMPORT").output = output
     else:

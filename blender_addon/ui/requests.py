@@ -58,15 +58,13 @@ def build_request(job: str, scene: Any, operator: Any = None, output: Path | Non
 
 
 def _files(source: Any, folder: Path) -> list[Path]:
+    if source.path:
+        return [whole_path(source.path)]
+    if not (source.image or source.object):
+        raise InputError(f"{source.name} is no longer in this file.", "Remove it from the list.")
     from ..sources import image_files, object_file
 
-    if source.image:
-        return image_files(source.image, folder)
-    if source.object:
-        return [object_file(source.object, folder)]
-    if not source.path:
-        raise InputError(f"{source.name} is no longer in this file.", "Remove it from the list.")
-    return [whole_path(source.path)]
+    return image_files(source.image, folder) if source.image else [object_file(source.object, folder)]
 
 
 def _value(option: Option, owner: Any) -> Any:

@@ -157,6 +157,7 @@ class SetScale(_Clicking, bpy.types.Operator):
         return {"CANCELLED"}  # the dialog makes the undo step
 
     def draw(self, _: Any) -> None:
+        self.layout.label(text="How long is that really?")
         self.layout.activate_init = True
         self.layout.prop(self, "length")
 
@@ -179,8 +180,8 @@ class LookThroughSource(_OnCloud, bpy.types.Operator):
         if not cameras or getattr(space, "type", "") != "VIEW_3D":
             raise InputError("There is no source camera to look through here.", "Use it on a generated scene.")
         looking = is_looking_through(space, cameras)
-        space.use_local_camera = bool(self.step) or not looking
         chosen = cameras[(cameras.index(space.camera) + self.step) % len(cameras) if looking else 0]
+        space.use_local_camera = bool(self.step) or not looking
         space.camera = chosen if space.use_local_camera else context.scene.camera
         space.region_3d.view_perspective = "CAMERA"
 

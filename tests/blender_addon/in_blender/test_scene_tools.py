@@ -49,8 +49,11 @@ def test_the_crop_follows_its_box_even_without_the_addon(floor, visible, addon, 
     assert len(visible(reopened_without_addon().objects["floor"])) == 6405 - len(inside)
 
 
-def test_floaters_go_and_come_back(floor, visible):
+def test_floaters_go_and_come_back(scene, floor, visible, render):
+    bpy.data.objects.remove(scene.objects["Cube"])
+    scene.view_settings.view_transform, scene.cycles.transparent_max_bounces = "Standard", 256
     bpy.ops.splatween.toggle_floaters()
+    assert np.median((seen := render(48))[seen[..., 3] > 0.9][:, :3], 0) == pytest.approx((0.2, 0.5, 0.8), abs=0.1)
     assert visible(floor).shape == (6400, 3) and visible(floor)[:, 2].max() == 0
     bpy.ops.splatween.toggle_floaters()
     assert len(visible(floor)) == 6405
@@ -85,14 +88,19 @@ def test_applying_a_transform_changes_nothing_that_is_seen(floor, addon, scale):
 
 def test_an_applied_transform_holds_for_motion_camera_and_later_takes(scene, inputs, addon):
     def state():
-        scene.frame_set(5)
+        bpy.context.view_layer.update()
         return [*in_the_world(addon, cloud)[:2], np.array(scene.camera.matrix_world)]
 
     bpy.ops.splatween.import_result(directory=str(inputs / "moving"))
     cloud = scene.objects["clip"]
     cloud.matrix_world = Matrix.LocRotScale((1, 2, 3), Euler((0.4, 1.3, 2)), (2, 2, 2))
+    scene.frame_set(5)
     before = state()
-    for change in (lambda: apply_transform(cloud), lambda: bpy.ops.splatween.show_take(index=0)):
+    for change in (
+        lambda: apply_transform(cloud),
+        lambda: scene.frame_set(5),
+        lambda: bpy.ops.splatween.show_take(index=0),
+    ):
         change()
         for old, new in zip(before, state(), strict=True):
             np.testing.assert_allclose(new, old, atol=2e-3 * abs(old).max())
@@ -104,8 +112,26 @@ def test_the_camera_is_told_when_it_strays(scene, inputs, addon):
     cloud, excess = scene.objects["stage"], addon("editing.straying").excess
     (source,) = addon("ui.scene_tools").source_cameras(cloud)
     np.testing.assert_allclose(source.matrix_world, scene.camera.matrix_world, atol=1e-5)
+    area = next(each for each in bpy.context.screen.areas if each.type == "VIEW_3D")
+    with bpy.context.temp_override(area=area):
+        for wanted in (source, scene.objects["stage Camera"]):
+            bpy.ops.splatween.look_through_source()
+            assert area.spaces.active.camera == wanted and scene.camera != source
     scene.frame_set(40)
     assert excess(cloud, scene.camera) == pytest.approx(-0.16, abs=0.01)
     source.location.z += 1
     bpy.context.view_layer.update()
     assert excess(cloud, source) == pytest.approx(0.84, abs=0.01)
+
+
+def test_a_needle_that_points_at_the_camera_gets_a_small_point(floor, addon):
+    points, splats = addon("importing.point_cloud"), addon("exporting.clouds").splats_in(floor.data.attributes, "")
+    if points.NATIVE:
+        pytest.skip("Blender draws them itself.")
+    splats.scales[-2:] = 1, 0.01, 0.01  # along x
+    points.store_splats(floor.data, splats)
+    points.shorten_needles(floor.data, splats, np.array([[9, 0, 1.5]]))
+    assert points.read(floor.data, "radius")[-2:].max() < 0.1
+    points.store_splats(floor.data, splats)
+    points.shorten_needles(floor.data, splats, np.array([[9, 0, 1.5], [0, 9, 1.5]]))
+    assert points.read(floor.data, "radius")[-2:].min() > 2
