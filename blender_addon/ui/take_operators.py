@@ -10,6 +10,8 @@ from bpy import props
 
 from ...contract.job_files import request_from_data
 from .. import takes
+from ..editing import timing
+from ..parts import is_morph
 from .properties import result_in
 from .reporting import reporting
 from .requests import new_output, restore_settings
@@ -53,7 +55,9 @@ class CopyTake(_OnTake, bpy.types.Operator):
         takes.bring_in(Path(take.folder), destination)
         copy = context.view_layer.objects.active
         copy.name, copy.matrix_world = f"{made.name} {take.name}", made.matrix_world
-        copy.location.x += 1.1 * made.dimensions.x if made.type == "MESH" else _width_of(made)
+        copy.location.x += 1.1 * made.dimensions.x if is_morph(made) else _width_of(made)
+        if is_morph(made) and len(stops := timing.stops_of(made)) == timing.last_key(copy) + 1:
+            timing.set_stops(copy, sorted(stops.values()), context.scene.splatween.morph.easing)
         context.scene.camera, context.view_layer.objects.active = camera, made
         copy.select_set(False)
 
