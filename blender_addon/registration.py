@@ -42,7 +42,8 @@ def _on_render(*_: Any) -> None:
 @bpy.app.handlers.persistent
 def _on_change(_: Any, depsgraph: Any) -> None:
     for changed in [each.id.original for each in depsgraph.updates if each.is_updated_geometry]:
-        if isinstance(changed, bpy.types.Object) and changed.type == "POINTCLOUD" and WITNESSES in changed.data:
+        cloud = isinstance(changed, bpy.types.Object) and changed.type == "POINTCLOUD" and changed.data
+        if cloud and WITNESSES in cloud and not cloud.library:
             from .editing.applied import follow_centres
 
             follow_centres(changed)

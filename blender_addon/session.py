@@ -105,6 +105,9 @@ class Session:
 
     def tick(self) -> bool:
         """Notes failures and finishes what is ready. Returns whether there is more to wait for."""
+        for call in filter(None, (self.installation, self.catalogue)):
+            if call.online and not (bpy.app.online_access or call.status.ended):
+                call.cancel()
         for task in [each for each in self.tasks if not each.settled]:
             task.error = task.job.status.error
             if isinstance(task.error, Cancelled):

@@ -17,6 +17,7 @@ class Call:
 
     def __init__(self, command: Sequence[str | Path], log: str, online: bool, **answers: Any) -> None:
         self.status, self.answers, self._cancelled = Status("running", "Starting"), answers, False
+        self.online = online
         self._process = processes.start(command, log, online, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         threading.Thread(target=self._follow, args=(log,), daemon=True).start()
 

@@ -48,4 +48,4 @@ def installed(bundle: Path = BUNDLE) -> Installed | None:
 def run_installer(action: str, bundle: Path = BUNDLE) -> Call:
     """`install`, which also repairs and updates, or `remove`."""
     places = Path(__file__).parents[2], action, bundle, folders.environments(), folders.home() / "downloads"
-    return Call([sys.executable, "-I", "-X", "utf8", "-c", _START, *places], "install", online=True)
+    return Call([sys.executable, "-I", "-X", "utf8", "-c", _START, *places], "install", online=action == "install")

@@ -14,15 +14,15 @@ from ...contract.arrays import Floats
 from ...contract.placing import placed
 from ..exporting.clouds import splats_in
 from ..importing.motion_nodes import place_motion
-from ..importing.point_cloud import BLUR, read, remember_places, store, store_splats, with_blur, witnesses
-from ..parts import APPLIED, WITNESSES, applied_to, parts_of
+from ..importing.point_cloud import BLUR, read, store, store_splats, with_blur
+from ..parts import APPLIED, applied_to, parts_of
+from ..witnesses import has_moved, map_since, remember_places
 
 
 def follow_centres(cloud: Any) -> None:
-    before, now = np.reshape(list(cloud.data[WITNESSES]), (-1, 3)), witnesses(cloud.data)
-    if np.array_equal(before, now):
+    if not has_moved(cloud.data):
         return
-    if cloud.mode == "OBJECT" and before.shape == now.shape and (matrix := _map_between(before, now)) is not None:
+    if cloud.mode == "OBJECT" and (matrix := map_since(cloud.data)) is not None:
         apply(cloud, matrix, to_centres=False)
         # Blender has kept each camera in place by the very channels that its keyframes overwrite.
         for camera in parts_of(cloud, "path"):
@@ -44,18 +44,3 @@ def apply(cloud: Any, matrix: Floats, to_centres: bool) -> None:
     data[APPLIED] = np.ravel(whole).tolist()
     place_motion(cloud, whole)
     data.update_tag()
-
-
-def _map_between(before: Floats, now: Floats) -> Floats | None:
-    """None if no affine map will do, as when some were moved by hand."""
-    if len(before) < 3:
-        return None
-    old, new = before - before.mean(0), now - now.mean(0)
-    linear = (np.linalg.pinv(old, rcond=1e-5) @ new).T
-    _, spreads, (across, along, _) = np.linalg.svd(old)
-    if spreads[2] < 1e-5 * spreads[0]:  # a flat cloud tells nothing of its thickness
-        turned = np.cross(linear @ across, linear @ along)
-        linear += np.outer(turned / (np.linalg.norm(turned) ** 0.5 + 1e-30), np.cross(across, along))
-    if abs(old @ linear.T - new).max() > 1e-4 * abs(now).max() or np.linalg.cond(linear) > 1e6:
-        return None
-    return np.r_[np.c_[linear, now.mean(0) - linear @ before.mean(0)], [[0, 0, 0, 1]]]

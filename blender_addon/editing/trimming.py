@@ -36,7 +36,8 @@ def add_crop(cloud: Any) -> Any:
     hidden = node("FunctionNodeBooleanMath", outside, invert, operation="XOR")
     _hide(node, points, hidden, cloud)
 
-    centres = splats_in(cloud.data.attributes, cloud.name).centres
+    centres = np.empty((len(cloud.data.points), 3), np.float32)
+    cloud.data.attributes["position"].data.foreach_get("vector", centres.ravel())
     low, high = np.quantile(centres[:: len(centres) // 20_000 + 1], (0.1, 0.85), axis=0)
     made = bpy.data.objects.new(f"{cloud.name} Crop", None)
     made.empty_display_type, made.show_in_front, made.parent, made[ROLE] = "CUBE", True, cloud, "crop"

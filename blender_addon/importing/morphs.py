@@ -11,6 +11,7 @@ from ...contract.errors import InputError
 from ...contract.results import MORPH
 from ..own_meshes import move_to_own_mesh
 from ..parts import SLIDER
+from ..witnesses import map_since, remember_places
 from . import scene_settings
 from .colour_fades import fade_colours
 from .curves import curves_of, fill_curve
@@ -54,6 +55,9 @@ def import_morph(folder: Path, name: str, request: dict[str, Any], onto: Any) ->
 
 def _hand_over(morph: Any, onto: Any) -> None:
     place, old = Matrix(np.reshape(onto[_PLACE][:], (4, 4)).tolist()), onto.data
+    if (applied := map_since(old)) is not None:
+        place @= Matrix(applied.tolist()).inverted()
+        onto[_PLACE] = np.ravel(place).tolist()
     morph.data.transform(place.inverted_safe() @ morph.matrix_world, shape_keys=True)
     onto.data, name = morph.data, old.name
     bpy.data.objects.remove(morph)
@@ -74,6 +78,7 @@ def _add_slider(morph: Any, key_frames: Any) -> None:
         min=0, max=last, soft_min=0, soft_max=last, description="0 shows the first key, 1 the second, and so on"
     )
     morph.property_overridable_library_set(f'["{SLIDER}"]', True)
+    remember_places(morph.data)
     keys = morph.data.shape_keys
     action = keys.animation_data.action
     tracks = {each.data_path: np.array([point.co for point in each.keyframe_points]) for each in curves_of(keys)}

@@ -11,7 +11,7 @@ from ...contract.colour import to_linear
 from ...contract.harmonics import turned_harmonics
 from ...contract.placing import axes_of
 from ...contract.splats import CONSTANT_HARMONIC, Splats
-from ..parts import WITNESSES
+from ..witnesses import remember_places
 from . import axes, splat_shader
 
 BLUR = "splat_blur"  # the standard deviation that was added to each splat, as viewers do
@@ -73,17 +73,6 @@ def read(data: Any, name: str) -> Floats:
 
 def with_blur(splats: Splats, blur: Floats) -> Splats:
     return replace(splats, scales=np.sqrt(splats.scales**2 + blur[:, None] ** 2))
-
-
-def witnesses(data: Any) -> Floats:
-    """A few of its centres."""
-    points = data.attributes["position"].data if len(data.points) else []
-    chosen = np.linspace(0, len(points) - 1, min(len(points), 24)).astype(int).tolist()
-    return np.array([points[index].vector for index in chosen]).reshape(-1, 3)
-
-
-def remember_places(data: Any) -> None:
-    data[WITNESSES] = witnesses(data).ravel().tolist()
 
 
 def _make_native(data: Any, splats: Splats) -> None:

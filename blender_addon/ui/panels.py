@@ -183,7 +183,10 @@ def _draw_task(box: Any, context: Any, task: Task) -> None:
     elif status.has_result:
         box.operator("splatween.import_task", icon="IMPORT").output = output
     else:
-        drafting, left = task.draft and not task.draft.job.status.has_result, session.seconds_left(task)
+        drafting, left = (
+            task.draft and task.draft in session.tasks and not task.draft.settled,
+            session.seconds_left(task),
+        )
         progress_bar(box, task.draft.job.status if task.draft and drafting else status, "Draft: " * bool(drafting))
         row = box.row()
         shown = "Draft shown" if task.draft and task.draft.finished else ""

@@ -1,7 +1,6 @@
 """The panel's settings, which are saved in the .blend. Options come from the requests' own declarations."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import bpy
@@ -11,10 +10,10 @@ from ...contract.errors import SplatweenError
 from ...contract.morph_request import MorphRequest
 from ...contract.options import Option, options_of
 from ...contract.scene_request import SceneRequest
-from ...presets import folders
 from ..parts import whole_of
 from ..takes import result_for
 from .key_frames import easing_property, frame_properties
+from .menus import Items, following_presets, named_menu
 from .viewport import redraw_views
 
 SCENE_CAMERA = "+scene-camera"  # no preset's name can hold a +
@@ -49,13 +48,8 @@ def with_options(request: type, in_panel: bool = False) -> Callable[[type], type
     return add
 
 
-def _moves() -> list[tuple[str, str, str]]:
-    folder = folders.user_presets()
-    return _read_moves(folder, folder.stat().st_mtime_ns if folder.is_dir() else 0)
-
-
-@cache  # for good, since Blender keeps only pointers to these strings
-def _read_moves(*_: Any) -> list[tuple[str, str, str]]:
+@following_presets
+def _moves() -> Items:
     """A faulty file of the user's is reported when a job is started."""
     from ...presets.camera_moves import built_in_moves, camera_moves
 
@@ -67,28 +61,7 @@ def _read_moves(*_: Any) -> list[tuple[str, str, str]]:
 
 
 def _move_menu(name: str, description: str, stored: str, extra: tuple[str, str, str], default: str) -> dict[str, Any]:
-    """A menu that is saved by the move's name, so that adding presets never changes a file's choice."""
-
-    def items(*_: Any) -> list[tuple[str, str, str]]:
-        return [extra, *_moves()]
-
-    def get(settings: Any) -> int:
-        names = [item[0] for item in items()]
-        return names.index(getattr(settings, stored) if getattr(settings, stored) in names else default)
-
-    def set_(settings: Any, index: int) -> None:
-        setattr(settings, stored, items()[index][0])
-
-    menu = props.EnumProperty(
-        name=name,
-        description=description,
-        items=lambda _, __: items(),
-        get=get,
-        set=set_,
-        update=redraw_views,
-        options=set(),
-    )
-    return {stored.removesuffix("_name"): menu, stored: props.StringProperty(default=default, options={"HIDDEN"})}
+    return named_menu(stored.removesuffix("_name"), stored, lambda: [extra, *_moves()], default, name, description)
 
 
 class Source(bpy.types.PropertyGroup):

@@ -64,7 +64,7 @@ class CopyTake(_OnTake, bpy.types.Operator):
 
 def _width_of(cloud: Any) -> float:
     """Without its sky and its backdrop."""
-    from ..importing.point_cloud import witnesses
+    from ..witnesses import witnesses
 
     across = sorted(witnesses(cloud.data)[:, 0])
     return 1.5 * (across[3 * len(across) // 4] - across[len(across) // 4]) * cloud.scale.x

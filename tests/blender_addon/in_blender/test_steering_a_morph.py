@@ -58,5 +58,8 @@ def test_a_pin_and_a_stroke_from_the_board_shape_the_next_take(scene, settings, 
     assert start[:, 1].min() == pytest.approx(2 * (1 - 0.8), abs=0.03)
     assert (morph.location.x, len(bpy.data.meshes), len(bpy.data.images), len(bpy.data.materials)) == (3, *counts)
     assert morph.splatween.takes[1].differences == "1 pin, 1 stroke"
+    bpy.ops.object.transform_apply()
+    bpy.ops.splatween.show_take(index=0)
+    assert morph.location.x == 0 and visible(morph)[:, 0].mean() == pytest.approx(3, abs=0.1)
     bpy.ops.splatween.use_take_settings(index=0)
     assert addon("editing.marks").for_request(settings) == {"pins": [], "strokes": []}
