@@ -42,7 +42,7 @@ def speed(count: int, folder: Path) -> None:
         ours, theirs = folder / target / f"big.{SUFFIXES[target]}", folder / f"theirs.{SUFFIXES[target]}"
         export = [Path(sys.executable).with_name("splatween"), "export", source, "--to", target, "--overwrite"]
         commands = ([*export, "-o", ours.parent], ours), (["node", SPLAT_TRANSFORM, source, theirs], theirs)
-        own, peer = np.min([[seconds(*each) for each in commands] for _ in range(3)], 0)
+        own, peer = np.min([[seconds(*each) for each in commands] for _ in range(5)], 0)
         sizes = " | ".join(f"{each.stat().st_size / 1e6:.0f} MB" for each in (ours, theirs))
         print(f"| {source.suffix[1:]} | {target} | {own:.2f} s | {peer:.2f} s | {peer / own:.1f} | {sizes} |")
 

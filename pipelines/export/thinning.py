@@ -20,7 +20,7 @@ from ..splats.views import View
 from .sources import Frames
 from .viewpoints import typical_distance, viewpoints, widened
 
-_STEPS = {"draft": 60, "standard": 300, "high": 1500}
+_STEPS = {"draft": 60, "standard": 600, "high": 1500}
 # The splats are nearly right already: the trainer's usual rates would shake them loose.
 _GENTLY = Schedule(
     0, centre_pixels=0.1, scale_rate=0.015, rotation_rate=0.006, logit_rate=0.05, colour_rate=0.004, harmonic_rate=0.002

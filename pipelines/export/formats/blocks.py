@@ -29,14 +29,18 @@ def by_block(work: Callable[[Columns], Packed], splats: Columns) -> Iterator[Pac
 
 def unpacked_by_block(unpack: Callable[[slice], Columns], count: int) -> Columns:
     """`unpack` gives the splats of a range."""
-    whole = Columns(*(np.empty((count, each.shape[1]), np.float32) for each in vars(unpack(slice(1))).values()))
+    whole = Columns(*(np.empty((count, each.shape[1]), np.float32) for each in vars(unpack(slice(0, 1))).values()))
 
-    def fill(start: int) -> None:
-        rows = slice(start, start + BLOCK)
+    def fill(rows: slice) -> None:
         with np.errstate(all="ignore"):
             for values, own in zip(vars(whole).values(), vars(unpack(rows)).values(), strict=True):
                 values[rows] = own
 
-    with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(fill, range(0, count, BLOCK)))
+    for_each_block(fill, count)
     return whole
+
+
+def for_each_block(work: Callable[[slice], None], count: int) -> None:
+    """In no particular order."""
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(work, (slice(start, start + BLOCK) for start in range(0, count, BLOCK))))

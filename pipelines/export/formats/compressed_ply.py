@@ -95,7 +95,7 @@ def unpacked(data: PlyData) -> Columns:
     harmonics = np.asarray(data["sh"].data) if "sh" in data else vertices
 
     def unpack(rows: slice) -> Columns:
-        return _unpacked(chunks[(rows.start or 0) // CHUNK :][: BLOCK // CHUNK], vertices[rows], harmonics[rows])
+        return _unpacked(chunks[rows.start // CHUNK :][: BLOCK // CHUNK], vertices[rows], harmonics[rows])
 
     return unpacked_by_block(unpack, len(vertices))
 

@@ -13,7 +13,7 @@ from ....contract.arrays import Floats
 from ....contract.columns import HARMONICS, Columns
 from ....contract.errors import InputError
 from ....contract.ply import column_names, scene_header
-from .blocks import by_block
+from .blocks import for_each_block
 from .packing import check_count
 
 _LONGEST_HEADER = 1 << 16
@@ -21,15 +21,18 @@ _LONGEST_HEADER = 1 << 16
 
 def write(path: Path, splats: Columns) -> None:
     """With all 62 columns, which some importers insist on."""
+    header = scene_header(len(splats), HARMONICS[-1], normals=True)
+    path.write_bytes(header)
 
-    def rows(block: Columns) -> Floats:
-        colour = block.base, block.rest_of(HARMONICS[-1])
-        normals = np.zeros((len(block), 3), np.float32)
-        return np.concatenate([block.centres, normals, *colour, block.logits, block.log_scales, block.rotations], 1)
+    def write_rows(rows: slice) -> None:
+        block = splats[rows]
+        colour, normals = (block.base, block.rest_of(HARMONICS[-1])), np.zeros((len(block), 3), np.float32)
+        table = np.concatenate([block.centres, normals, *colour, block.logits, block.log_scales, block.rotations], 1)
+        with path.open("r+b") as file:
+            file.seek(len(header) + rows.start * table[0].nbytes)
+            file.write(table.data)
 
-    with path.open("wb") as file:
-        file.write(scene_header(len(splats), HARMONICS[-1], normals=True))
-        file.writelines(block.data for block in by_block(rows, splats))
+    for_each_block(write_rows, len(splats))
 
 
 def read(path: Path) -> Columns:
