@@ -24,6 +24,13 @@ def trials(folder: Path) -> dict[str, Callable[[], Request]]:
             inputs=(str(ball(folder, 30)),), output=scene, quality="draft", depth="builtin", duration=0.7
         ),
         "a video": lambda: SceneRequest(inputs=(f"{scene}/{PREVIEW}",), frames=8, size=128, splats=5000, **small),
+        "a 4D scene": lambda: SceneRequest(
+            inputs=tuple(str(ball(folder, width)) for width in (20, 24, 28, 32)),
+            animate=True,
+            size=64,
+            depth="builtin",
+            **small,
+        ),
         "a morph of pictures": lambda: MorphRequest(
             inputs=tuple(str(ball(folder, width, cut_out=True)) for width in (30, 40)), frames=2, **small
         ),

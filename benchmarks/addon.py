@@ -50,7 +50,8 @@ def main(archive: str) -> None:
     import numpy as np
 
     bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
-    subprocess.run([sys.executable, "-c", _ENABLE], check=True)
+    for _ in range(3):
+        subprocess.run([sys.executable, "-c", _ENABLE], check=True)
     scene, session = bpy.context.scene, module("blender_addon.session").session
     generate, ply = module("blender_addon.ui.job_operators").generate, module("contract.ply")
 
@@ -79,6 +80,11 @@ def main(archive: str) -> None:
     print(f"Importing a million splats: {imports} s")
     for name in ("toggle_crop", "toggle_floaters"):
         print(f"{name}: {timed(getattr(bpy.ops.splatween, name)):.2f} s")
+    bpy.ops.splatween.drop_keys(directory=str(EXAMPLE.parent), files=[{"name": f"dragon-{key}.png"} for key in "ab"])
+    follow(generate("morph", scene))
+    scene.splatween.morph.sources[1].pins = '[{"at": [0.58, 0.77], "to": [0.68, 0.67]}]'
+    print("With a pin:")
+    follow(generate("morph", scene))
     bpy.ops.preferences.addon_disable(module=ADDON)
 
 
