@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-import platformdirs
-
 
 def home() -> Path:
+    import platformdirs  # a third of the time that enabling the add-on may take
+
     return Path(os.environ.get("SPLATWEEN_HOME") or platformdirs.user_data_dir("splatween", False)).absolute()
 
 

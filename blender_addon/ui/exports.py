@@ -9,9 +9,9 @@ from bpy import props
 from ...contract.errors import InputError, SplatweenError
 from ...contract.export_request import ExportRequest, file_name
 from ...contract.options import options_of
-from ...presets.export_targets import built_in_targets, export_targets
 from ..paths import whole_path
 from ..session import session
+from .menus import Items, following_presets, named_menu
 from .properties import with_options
 from .reporting import reporting
 from .widgets import paragraph
@@ -21,7 +21,6 @@ _FRAMES = [
     ("CURRENT", "Current Frame", "One file"),
     ("RANGE", "Frame Range", "A numbered file for each frame, up to the last that changes"),
 ]
-_items: dict[str, list[tuple[str, str, str]]] = {}  # Blender keeps only pointers to these strings
 
 
 def chosen(context: Any) -> list[Any]:
@@ -38,33 +37,19 @@ def chosen(context: Any) -> list[Any]:
 
 
 def _target_menu(kind: str) -> dict[str, Any]:
-    """Saved by the target's name, so that adding presets never changes a file's choice."""
+    @following_presets
+    def items() -> Items:
+        """A faulty file of the user's is reported when an export starts."""
+        from ...presets.export_targets import built_in_targets, export_targets
 
-    def names() -> list[str]:
-        return [item[0] for item in _items[kind]]
+        try:
+            targets = export_targets().values()
+        except SplatweenError:
+            targets = built_in_targets().values()
+        fit = [each for each in targets if (each.scene if kind == "scene" else each.morph or each.morph_from_blender)]
+        return [(each.name, each.title, each.description) for each in fit]
 
-    def get(settings: Any) -> int:
-        name = getattr(settings, f"{kind}_target")
-        return names().index(name) if name in names() else 0
-
-    def set_(settings: Any, index: int) -> None:
-        setattr(settings, f"{kind}_target", names()[index])
-
-    menu = props.EnumProperty(name="For", items=lambda _, __: _items[kind], get=get, set=set_, options=set())
-    return {f"{kind}_to": menu, f"{kind}_target": props.StringProperty(options={"HIDDEN"})}
-
-
-def _refresh_targets() -> None:
-    """A faulty file of the user's is reported when an export starts."""
-    try:
-        targets = export_targets()
-    except SplatweenError:
-        targets = built_in_targets()
-    for kind, fits in (
-        ("scene", lambda each: each.scene),
-        ("morph", lambda each: each.morph or each.morph_from_blender),
-    ):
-        _items[kind] = [(each.name, each.title, each.description) for each in targets.values() if fits(each)]
+    return named_menu(f"{kind}_to", f"{kind}_target", items, "", "For")
 
 
 @with_options(ExportRequest, in_panel=True)
@@ -115,7 +100,6 @@ class SPLATWEEN_OT_export(bpy.types.Operator):
         return bool(chosen(context))
 
     def invoke(self, context: Any, _: Any) -> set[str]:
-        _refresh_targets()
         self.from_panel, self.name = True, file_name(chosen(context)[0].name)
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
@@ -198,7 +182,6 @@ def _in_import_menu(menu: Any, _: Any) -> None:
 
 
 def register() -> None:
-    _refresh_targets()
     bpy.types.Scene.splatween_export = props.PointerProperty(type=ExportSettings)
     bpy.types.TOPBAR_MT_file_export.append(_in_export_menu)
     bpy.types.TOPBAR_MT_file_import.append(_in_import_menu)

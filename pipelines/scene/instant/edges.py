@@ -45,7 +45,7 @@ def snapped(nearness: Floats, colours: Floats) -> Floats:
     smooth, low, high = (resized(each, width, height) for each in (nearness, low, high))
     slopes = resized(surface_slopes(nearness), width, height) * np.float32(nearness.shape[1] / width)
     sides = np.stack([smooth, smooth, (smooth - low) / np.maximum(high - low, 1e-4)], 2)
-    spacing = max(1.5 * _BLUR_OF_ESTIMATE * width / nearness.shape[1] / _SAMPLES, 1)
+    spacing = max(1.5 * _BLUR_OF_ESTIMATE * width / nearness.shape[1] / _SAMPLES, 1.0)
     on_all_cores(_weigh_sides, cv2.GaussianBlur(colours, (3, 3), 0.6), smooth, slopes, low, high, zone, spacing, sides)
     far, near, vote = cv2.split(sides)
     # Pixels that mix both sides go with the nearer, or they would stay behind as its outline.
