@@ -39,10 +39,14 @@ def fetch_uv() -> Path:
     return uv
 
 
+def stamp_of(folder: Path, contents: str) -> Path:
+    wanted = (ROOT / "pyproject.toml").read_bytes() + PINS.read_bytes() + contents.encode()
+    return folder / f"holds-{hashlib.sha256(wanted).hexdigest()[:16]}"
+
+
 def set_up(folder: Path, contents: str, build: Callable[[Builder], object]) -> str:
     """Returns the environment's interpreter. It is built again only when what it should hold has changed."""
-    wanted = (ROOT / "pyproject.toml").read_bytes() + PINS.read_bytes() + contents.encode()
-    stamp, told = folder / f"holds-{hashlib.sha256(wanted).hexdigest()[:16]}", set()
+    stamp, told = stamp_of(folder, contents), set()
 
     def tell(step: str, fraction: float) -> None:
         if (mark := (step.split()[0], int(5 * fraction))) not in told:
@@ -57,6 +61,8 @@ def set_up(folder: Path, contents: str, build: Callable[[Builder], object]) -> s
 
 
 def set_up_backend(*extras: str) -> str:
+    if stamp_of(ROOT / ".venv", repr(("dev",))).exists():  # the tests' environment serves the examples too
+        extras = ("dev",)
     return set_up(ROOT / ".venv", repr(extras), lambda builder: builder.build_backend(ROOT, extras, PINS))
 
 

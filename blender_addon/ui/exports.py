@@ -67,12 +67,12 @@ def _draw_settings(layout: Any, context: Any) -> None:
     layout.prop(settings, "morph_to" if is_morph else "scene_to")
     if not is_morph:
         layout.prop(settings, "frames")
-        layout.prop(settings, "splats", text="Splats")
+        layout.prop(settings, "splats")
         column = layout.column(heading="Also", align=True)
         for name in ("collider", "mesh", "panorama"):
             column.prop(settings, name)
     if is_morph or settings.mesh:
-        layout.prop(settings, "triangles", text="Triangles")
+        layout.prop(settings, "triangles")
     if not is_morph and (settings.splats or settings.mesh or settings.collider or settings.panorama):
         layout.prop(settings, "quality")
 
