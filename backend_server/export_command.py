@@ -1,12 +1,12 @@
 """`splatween export`. It prints plain lines, since a progress bar would take longer to load than a PLY to write."""
 
-import sys
 import time
 
 from ..contract.export_request import ExportRequest
 from ..contract.progress import Status
 from ..pipelines.job import Job
 from ..pipelines.run import run
+from .failures import print_warnings
 
 
 def run_export(request: ExportRequest) -> None:
@@ -18,6 +18,5 @@ def run_export(request: ExportRequest) -> None:
             print(status.stage, flush=True)
 
     report = run(request, Job(show))
-    for warning in report.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+    print_warnings(report.warnings)
     print(f"Made {request.output} in {time.perf_counter() - started:.1f} s. See {report.figures['files'][-1]} there.")

@@ -1,7 +1,9 @@
-"""Turns any exception into one message with a remedy."""
+"""Tells what went wrong: any exception as one message with a remedy, and warnings."""
 
+import sys
 import time
 import traceback
+from collections.abc import Iterable
 
 from ..contract.errors import SplatweenError
 from ..presets import folders
@@ -20,3 +22,8 @@ def explained(error: BaseException) -> SplatweenError:
     except OSError:
         return SplatweenError(message, remedy)
     return SplatweenError(message, f"{remedy} The details are in {log}")
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)

@@ -1,8 +1,7 @@
 """Runs a job in this process, with a progress bar for each stage."""
 
-import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -13,6 +12,7 @@ from ..contract.request import Request
 from ..contract.results import Report
 from ..pipelines.job import Job
 from ..pipelines.run import run
+from .failures import print_warnings
 
 
 def run_with_progress(request: Request) -> Report:
@@ -38,8 +38,3 @@ def shown_job() -> Iterator[Job]:
                 progress.update(bars[status.stage], completed=status.stage_fraction)
 
         yield Job(show)
-
-
-def print_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        print(f"Warning: {warning}", file=sys.stderr)

@@ -9,6 +9,7 @@ from .errors import InputError
 from .options import option, options_of
 
 FORMAT_VERSION = 1  # of job files, and of result folders, whose report holds one
+_LARGE_MODELS = {"engine": "director", "fill": "diffusion", "shapes": "hunyuan3d"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,11 @@ class Request:
         for each in options_of(self):
             value = getattr(self, each.name)
             object.__setattr__(self, each.name, each.checked(os.fspath(value) if isinstance(value, Path) else value))
+
+    @property
+    def needs_a_card(self) -> bool:
+        """It asks for one of the large models."""
+        return any(getattr(self, name, None) == value for name, value in _LARGE_MODELS.items())
 
     def option_files(self) -> dict[str, str]:
         """The options that name a file, such as a depth map."""

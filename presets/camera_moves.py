@@ -13,7 +13,7 @@ from ..contract.errors import InputError
 from ..contract.options import suggestion
 from ..contract.scene_request import EASINGS, checked_path, is_number
 from . import folders
-from .tables import BUILT_IN, read_tables
+from .tables import BUILT_IN, read_tables, tables_in
 
 # Each motion, with its unit and the words for its positive and negative sense.
 MOTIONS = {
@@ -119,10 +119,7 @@ def built_in_moves() -> dict[str, CameraMove]:
 
 def camera_moves() -> dict[str, CameraMove]:
     """The built-in moves, then those in the user's presets folder."""
-    moves = built_in_moves()
-    for path in sorted(folders.user_presets().glob("[!.]*.[tT][oO][mM][lL]")):
-        moves |= read_tables(path, CameraMove)
-    return moves
+    return built_in_moves() | tables_in(folders.user_presets(), CameraMove)
 
 
 def find_move(name: str) -> CameraMove:

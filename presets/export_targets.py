@@ -8,7 +8,7 @@ from ..contract.errors import InputError
 from ..contract.export_request import file_name
 from ..contract.options import suggestion
 from . import folders
-from .tables import BUILT_IN, read_tables
+from .tables import BUILT_IN, read_tables, tables_in
 
 _CHOICES = {
     "scene": ("", "ply", "compressed-ply", "spz", "spz2", "glb"),
@@ -72,10 +72,7 @@ def built_in_targets() -> dict[str, ExportTarget]:
 
 def export_targets() -> dict[str, ExportTarget]:
     """The built-in ones, then the user's."""
-    targets = built_in_targets()
-    for path in sorted(folders.user_presets().glob("exports/[!.]*.[tT][oO][mM][lL]")):
-        targets |= read_tables(path, ExportTarget)
-    return targets
+    return built_in_targets() | tables_in(folders.user_presets() / "exports", ExportTarget)
 
 
 def find_target(name: str) -> ExportTarget:

@@ -30,6 +30,12 @@ def read_tables(path: Path, kind: Callable[..., Preset]) -> dict[str, Preset]:
         raise InputError(f"The presets in {path} cannot be read: {error}.", "Correct or remove the file.") from error
 
 
+def tables_in(folder: Path, kind: Callable[..., Preset]) -> dict[str, Preset]:
+    """Of each TOML file in a user's folder. A later file's replace an earlier one's."""
+    paths = sorted(folder.glob("[!.]*.[tT][oO][mM][lL]"))
+    return {name: preset for path in paths for name, preset in read_tables(path, kind).items()}
+
+
 def _parsed(path: Path) -> dict[str, Any]:
     text = read_typed(path)
     try:

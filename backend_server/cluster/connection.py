@@ -18,7 +18,7 @@ from ...contract.publishing import check_output
 from ...contract.request import Request
 from ...contract.results import Report
 from ...contract.version import VERSION
-from ..terminal import print_warnings
+from ..failures import print_warnings
 from .actors import Answer, take_turn
 from .nodes import attached, route_to, running_node, sending_node
 from .parcels import Parcel, deliver
@@ -27,7 +27,6 @@ from .pieces import Delivery, Order
 LOCAL = "local"
 _RETRYING: dict[str, Any] = {"max_retries": 3, "retry_exceptions": [RayActorError]}
 _ONE_A_NODE = {"resources": {f"{IMPLICIT_RESOURCE_PREFIX}splatween": 1}}  # every node has one of any such resource
-_NEEDING_A_CARD = {"engine": "director", "fill": "diffusion", "shapes": "hunyuan3d"}
 
 
 class Cluster:
@@ -62,8 +61,8 @@ class Cluster:
 
     def _ask(self, request: Request, calls: list[tuple[Any, ...]]) -> list[Answer]:
         """Every job takes a card where every node has one. Elsewhere only those that cannot do without."""
-        needy, cards = any(getattr(request, name, None) == value for name, value in _NEEDING_A_CARD.items()), _cards()
-        on_card = any(cards) and (needy or all(cards))
+        cards = _cards()
+        on_card = any(cards) and (request.needs_a_card or all(cards))
         task = self._task.options(**{"num_gpus": 1} if on_card else _ONE_A_NODE)
         asked = [task.remote(VERSION, *call) for call in calls]
         waiting, answers, was_stranded = asked, {}, False

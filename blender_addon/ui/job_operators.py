@@ -45,10 +45,7 @@ def generate(job: str, scene: Any, operator: Any = None, drafting: bool = True) 
 
 def _gains_by_a_draft(request: Request) -> bool:
     """A large model's draft would take minutes."""
-    slow = "director", "hunyuan3d", "diffusion"
-    return request.quality != "draft" and not any(
-        getattr(request, each, "") in slow for each in ("engine", "shapes", "fill")
-    )
+    return request.quality != "draft" and not request.needs_a_card
 
 
 class _Generate:

@@ -20,7 +20,6 @@ _MOST_FACES = 64  # about one corner, past which it takes no more
 
 class Simplified(NamedTuple):
     faces: Ints  # of the given vertices
-    origins: Ints  # the given face that each was
     places: Ints  # for each vertex, the one whose place it now has; itself, unless a seam had to give way
 
 
@@ -50,13 +49,13 @@ def simplified(
     edges = np.sort(np.stack([faces, np.roll(faces, -1, 1)], -1), -1) @ (len(values), 1)
     _, edge, uses = np.unique(edges, return_inverse=True, return_counts=True)
     _gather(values, faces, uses[edge].reshape(-1, 3) == 1, weights.astype(float), quadrics)
-    origins, places, first, careful = np.arange(len(faces)), np.arange(len(values)), len(faces), True
+    places, first, careful = np.arange(len(values)), len(faces), True
     while True:
         a, b, c = corners[faces].T
         whole = (a != b) & (b != c) & (c != a)
-        faces, origins = faces[whole], origins[whole]
+        faces = faces[whole]
         if len(faces) <= count:
-            return Simplified(faces, origins, places)
+            return Simplified(faces, places)
         advance(float(np.log(first / len(faces)) / np.log(first / count)))
         owners = corners[faces].ravel()
         starts = np.r_[0, np.bincount(owners, minlength=len(values)).cumsum()]
